@@ -1,0 +1,71 @@
+"""Markov decision processes as linear programs, with every answer checked."""
+
+from importlib import import_module
+from typing import Any
+
+from lpmdp.core.criteria import Average, Discounted, FiniteHorizon, Total
+from lpmdp.core.errors import (
+    DataError,
+    InfeasibleError,
+    LpmdpError,
+    MissingDependencyError,
+    ModelError,
+    NumericalWarning,
+    SolveError,
+    TooLargeError,
+    UnboundedError,
+    UnsupportedError,
+)
+from lpmdp.core.mdp import MDP
+from lpmdp.core.policy import Policy
+
+__version__ = "0.1.0"
+
+# Pyomo, SciPy's statistics and Matplotlib are slow to import, so these load on first use.
+_SUBPACKAGES = (
+    "ambiguity",
+    "bounds",
+    "data",
+    "inference",
+    "io",
+    "models",
+    "offline",
+    "plot",
+    "policy_sets",
+    "stratify",
+    "teach",
+)
+_HOME_OF: dict[str, str] = {}
+
+__all__ = [
+    "MDP",
+    "Average",
+    "DataError",
+    "Discounted",
+    "FiniteHorizon",
+    "InfeasibleError",
+    "LpmdpError",
+    "MissingDependencyError",
+    "ModelError",
+    "NumericalWarning",
+    "Policy",
+    "SolveError",
+    "TooLargeError",
+    "Total",
+    "UnboundedError",
+    "UnsupportedError",
+]
+__all__ += list(_HOME_OF)
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBPACKAGES:
+        return import_module(f"lpmdp.{name}")
+    if name in _HOME_OF:
+        globals()[name] = getattr(import_module(f"lpmdp.{_HOME_OF[name]}"), name)
+        return globals()[name]
+    raise AttributeError(f"module 'lpmdp' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted([*__all__, *_SUBPACKAGES])

@@ -1,0 +1,1 @@
+"""Sets of transition probabilities that nature may choose from."""

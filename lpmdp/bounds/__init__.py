@@ -1,0 +1,1 @@
+"""Intervals and closed-form bounds, read from solutions."""

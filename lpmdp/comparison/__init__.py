@@ -1,0 +1,1 @@
+"""Many solves at once: solver comparisons and parameter sweeps."""

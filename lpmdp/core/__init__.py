@@ -1,0 +1,1 @@
+"""Models, criteria, policies, chain structure, simulation and errors."""

@@ -1,0 +1,77 @@
+"""What it means for one policy to be better than another."""
+
+from dataclasses import dataclass, field
+from numbers import Integral, Real
+from typing import Any, ClassVar, TypeAlias
+
+from lpmdp.core.errors import ModelError
+
+
+@dataclass(frozen=True)
+class Discounted:
+    """The expected sum of `discount**t * reward` over t = 0, 1, 2, ..., for 0 <= discount < 1."""
+
+    discount: float
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.discount, Real) or not 0 <= float(self.discount) < 1:
+            raise ModelError(
+                f"The discount must be at least 0 and below 1, not {self.discount!r}. "
+                "For no discounting, use Total() or Average()."
+            )
+        object.__setattr__(self, "discount", float(self.discount))
+
+
+@dataclass(frozen=True)
+class FiniteHorizon:
+    """The expected discounted sum over `horizon` decisions, in periods 0 to horizon - 1.
+
+    `terminal_reward`, a mapping or an array over states, is paid in the state reached after the
+    last decision. A terminal state pays its own value instead, whenever it is entered. For data
+    that varies by period, give `solve` a list with one model per period.
+    """
+
+    horizon: int
+    discount: float = 1.0
+    terminal_reward: Any = field(default=None, repr=False, hash=False)
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.horizon, Integral) or self.horizon < 1:
+            raise ModelError(f"The horizon must be a whole number from 1 up, not {self.horizon!r}.")
+        if not isinstance(self.discount, Real) or not 0 <= float(self.discount) <= 1:
+            raise ModelError(f"The discount must lie between 0 and 1, not {self.discount!r}.")
+        object.__setattr__(self, "horizon", int(self.horizon))
+        object.__setattr__(self, "discount", float(self.discount))
+
+
+@dataclass(frozen=True)
+class Average:
+    """The long-run reward per period, the gain, which may differ from state to state.
+
+    A terminal state earns nothing for ever, and its terminal value plays no part.
+    """
+
+    discount: ClassVar[float] = 1.0
+
+
+@dataclass(frozen=True)
+class Total:
+    """The expected undiscounted sum of all rewards, with the terminal value at the end.
+
+    Policies that never stop compete too, unless `terminating` is true.
+    """
+
+    terminating: bool = False
+    discount: ClassVar[float] = 1.0
+
+
+Criterion: TypeAlias = Discounted | FiniteHorizon | Average | Total
+
+
+def check_criterion(criterion: object) -> None:
+    """Refuse anything else, such as a bare discount, in a criterion's place."""
+    if not isinstance(criterion, Criterion):
+        raise ModelError(
+            f"{criterion!r} is not a criterion. "
+            "Use Discounted(0.95), FiniteHorizon(12), Average() or Total()."
+        )

@@ -1,0 +1,67 @@
+"""Every error that lpmdp raises on purpose derives from `LpmdpError`."""
+
+from collections.abc import Collection
+from importlib import import_module
+from types import ModuleType
+
+
+class LpmdpError(Exception):
+    """The base class of lpmdp's errors."""
+
+
+class ModelError(LpmdpError, ValueError):
+    """A model, or an argument that goes with it, is not valid."""
+
+
+class DataError(LpmdpError, ValueError):
+    """A file or a log cannot be read, or cannot answer the question asked."""
+
+
+class UnsupportedError(LpmdpError, ValueError):
+    """The arguments are valid one by one, but lpmdp has no method for them together."""
+
+
+class TooLargeError(LpmdpError):
+    """The request is past a stated size limit."""
+
+
+class MissingDependencyError(LpmdpError, ImportError):
+    """An optional library or solver is not installed."""
+
+
+class SolveError(LpmdpError):
+    """No answer could be certified. `status` is the solver's own, if one ran."""
+
+    def __init__(self, message: str, status: str | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class InfeasibleError(SolveError):
+    """No policy meets the constraints."""
+
+
+class UnboundedError(SolveError):
+    """The objective is infinite or undefined."""
+
+
+class NumericalWarning(UserWarning):
+    """The answer's error bound holds, but rounding made it wide."""
+
+
+def check_option(name: str, value: object, options: Collection[object]) -> None:
+    """Refuse a keyword argument that is not one of `options`."""
+    if value not in list(options):
+        listed = ", ".join(map(repr, options))
+        raise ModelError(f"{name}={value!r} is not known. Use one of {listed}.")
+
+
+def optional_import(module: str, extra: str) -> ModuleType:
+    """Import an optional library, or say which extra installs it."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise MissingDependencyError(
+            f"This needs {module.partition('.')[0]}, which is not installed. "
+            f'In a clone of lpmdp, run: pip install ".[{extra}]"'
+        ) from error

@@ -1,0 +1,68 @@
+"""Users' labels: putting them in order, looking them up, and naming them in messages."""
+
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lpmdp.core.arrays import Ints
+from lpmdp.core.errors import ModelError
+
+
+def as_index(labels: Iterable[Hashable], name: str | None = None) -> pd.Index:
+    """A flat index in which tuples stay single labels and no label changes its type."""
+    if isinstance(labels, pd.MultiIndex):
+        labels = labels.to_flat_index()
+    if isinstance(labels, range) or getattr(labels, "dtype", np.dtype(object)).kind != "O":
+        return pd.Index(labels, name=name)
+    index = pd.Index(list(labels), dtype=object, name=name, tupleize_cols=False)
+    return index.astype(np.int64) if _are_machine_integers(index) else index
+
+
+def _are_machine_integers(index: pd.Index) -> bool:
+    return index.inferred_type == "integer" and max(-index.min(), index.max()) < 2**63
+
+
+def encode(column: Any, name: str | None = None) -> tuple[Ints, pd.Index]:
+    """Number a column of labels: integers in sorted order, others by first appearance.
+
+    Returns each row's position in the index of distinct labels (-1 if missing), and that index.
+    """
+    if not isinstance(column, np.ndarray | pd.Series | pd.Index):
+        column = as_index(column)
+    codes, distinct = pd.factorize(column)
+    index = as_index(np.asarray(distinct), name)
+    if index.dtype.kind == "f" and (np.abs(index) < 2**53).all() and (index % 1 == 0).all():
+        index = index.astype(np.int64)  # pandas turns integers into floats beside an empty cell
+    if index.dtype.kind in "iu" and not index.is_monotonic_increasing:
+        order = index.argsort()
+        codes, index = np.append(order.argsort(), -1)[codes], index[order]
+    return codes, index
+
+
+def positions(index: pd.Index, labels: Iterable[Hashable], what: str) -> Ints:
+    """Where each label stands in `index`. A label's text, such as "3" for 3, finds it too."""
+    wanted = as_index(labels)
+    found = index.get_indexer(wanted)
+    missing = np.flatnonzero(found < 0)
+    if missing.size:
+        by_text = {str(label): position for position, label in enumerate(index)}
+        for i in missing:
+            if str(wanted[i]) not in by_text:
+                raise ModelError(
+                    f"The model has no {what} {show(wanted[i])}. Use one of {show_some(index)}."
+                )
+            found[i] = by_text[str(wanted[i])]
+    return found
+
+
+def show(label: Any) -> str:
+    """A label as the user would type it."""
+    return repr(label.item() if isinstance(label, np.generic) else label)
+
+
+def show_some(labels: Any, most: int = 6) -> str:
+    """The first few labels of a sequence, and how many follow."""
+    shown = ", ".join(show(label) for label in labels[:most])
+    return shown if len(labels) <= most else f"{shown} and {len(labels) - most:,} more"

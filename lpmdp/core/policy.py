@@ -1,0 +1,206 @@
+"""Decision rules: deterministic or randomised, stationary or by period."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lpmdp.core.amounts import by_pair
+from lpmdp.core.arrays import Floats, Ints, as_floats, frozen
+from lpmdp.core.errors import ModelError
+from lpmdp.core.labels import show
+from lpmdp.core.mdp import MDP
+from lpmdp.core.validation import check_probabilities, check_sums
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Policy:
+    """A Markov policy for the pairs of `mdp`. Make one with `Policy.of`.
+
+    `rule` holds integers, the pair chosen in each state (-1 if terminal), or floats, each pair's
+    probability in its state. A policy that varies by period has the period as a first axis. Its
+    `actions` and `probabilities` are those of period 0; `by_period` and `at` give the others.
+    """
+
+    mdp: MDP
+    rule: Ints | Floats
+
+    @classmethod
+    def of(cls, mdp: MDP, given: Any) -> Policy:
+        """Read a policy for `mdp` from any of these forms.
+
+        - a Policy, also of another model with the same labels;
+        - a mapping, Series or function from states to an action or to {action: probability};
+        - a mapping or Series from (state, action) to probabilities;
+        - an array or DataFrame [state, action], or an array [period, state, action];
+        - an integer array with the position of an action for each state;
+        - a list with one mapping or Policy per period.
+        """
+        if isinstance(given, Policy):
+            if given.mdp is mdp or same_pairs(given.mdp, mdp):
+                return cls(mdp, given.rule)
+            if given.horizon is not None:
+                return cls.of(mdp, [given.at(t) for t in range(given.horizon)])
+            shares = given.probabilities[lambda series: series > 0]
+            live = set(mdp.states[~mdp.is_terminal])
+            given = {pair: share for pair, share in shares.items() if pair[0] in live}
+            return cls.from_weights(mdp, mdp.over_pairs(given, "The probability"))
+        if isinstance(given, list) and given and isinstance(given[0], Mapping | Policy | pd.Series):
+            return cls.from_weights(mdp, np.array([cls.of(mdp, rule).weights for rule in given]))
+        if callable(given):
+            given = {state: given(state) for state in mdp.states[~mdp.is_terminal]}
+        if isinstance(given, pd.DataFrame):
+            given = given.stack()[lambda series: series.fillna(0) != 0]
+        if isinstance(given, Mapping | pd.Series):
+            return cls.from_weights(mdp, mdp.over_pairs(_shares(mdp, given), "The probability"))
+        return cls.from_weights(mdp, _array_weights(mdp, as_floats(given, "The policy")))
+
+    @classmethod
+    def from_weights(cls, mdp: MDP, weights: Floats) -> Policy:
+        """From checked and normalised probabilities over pairs, or [period, pair]."""
+        check_probabilities(
+            weights, lambda i: f"The policy's probability for {mdp.name_pair(i % mdp.n_pairs)}"
+        )
+        sums = np.array(
+            [np.bincount(mdp.pair_state, w, mdp.n_states) for w in np.atleast_2d(weights)]
+        )
+        check_sums(
+            np.where(mdp.is_terminal, 1.0, sums).ravel(),
+            lambda i: f"The policy's probabilities in {mdp.name_state(i % mdp.n_states)}",
+        )
+        weights = weights / sums[:, mdp.pair_state].reshape(weights.shape)
+        if ((weights > 0) & (weights < 1)).any():
+            return cls(mdp, frozen(weights))
+        choice = np.full((*weights.shape[:-1], mdp.n_states), -1, dtype=np.int32)
+        *period, pair = np.nonzero(weights)
+        choice[(*period, mdp.pair_state[pair])] = pair
+        return cls(mdp, frozen(choice))
+
+    @classmethod
+    def uniform(cls, mdp: MDP) -> Policy:
+        """Each allowed action with equal probability."""
+        return cls.from_weights(mdp, 1 / np.diff(mdp.choices.start)[mdp.pair_state])
+
+    @property
+    def is_deterministic(self) -> bool:
+        return self.rule.dtype.kind != "f"
+
+    @property
+    def horizon(self) -> int | None:
+        """The number of periods, or None for a stationary policy."""
+        return len(self.rule) if self.rule.ndim == 2 else None
+
+    def at(self, period: int) -> Policy:
+        """The rule of one period, as a stationary policy."""
+        if self.horizon is None:
+            return self
+        if not 0 <= period < self.horizon:
+            raise ModelError(f"The policy has periods 0 to {self.horizon - 1}, not {period}.")
+        rule = self.rule[period]
+        return (
+            Policy(self.mdp, rule) if self.is_deterministic else self.from_weights(self.mdp, rule)
+        )
+
+    @property
+    def choice(self) -> Ints:
+        """The pair chosen in each state, or [period, state], by a deterministic policy."""
+        if not self.is_deterministic:
+            mixed = int(np.argmax((self.rule > 0) & (self.rule < 1))) % self.mdp.n_pairs
+            raise ModelError(
+                f"The policy is randomised in {self.mdp.name_state(self.mdp.pair_state[mixed])}, "
+                "so it has no single action there. Read `probabilities` instead."
+            )
+        return np.asarray(self.rule, dtype=np.int32)
+
+    @cached_property
+    def weights(self) -> Floats:
+        """Each pair's probability in its state: an array over pairs, or [period, pair]."""
+        if not self.is_deterministic:
+            return np.asarray(self.rule, dtype=float)
+        chosen = self.rule[..., self.mdp.pair_state] == np.arange(self.mdp.n_pairs)
+        return frozen(chosen.astype(float))
+
+    @property
+    def actions(self) -> pd.Series:
+        """The action in each state that has one."""
+        live = ~self.mdp.is_terminal
+        labels = self.mdp.actions[self.mdp.pair_action[self.at(0).choice[live]]]
+        return pd.Series(labels, index=self.mdp.states[live], name="action", dtype=labels.dtype)
+
+    @property
+    def probabilities(self) -> pd.Series:
+        """The probability of each (state, action)."""
+        return pd.Series(self.at(0).weights, index=self.mdp.pairs, name="probability", copy=True)
+
+    @property
+    def by_period(self) -> pd.DataFrame:
+        """A row per period: actions by state or, if randomised, probabilities by pair."""
+        rules = [self.at(t) for t in range(self.horizon or 1)]
+        rows = [rule.actions if self.is_deterministic else rule.probabilities for rule in rules]
+        return pd.DataFrame(rows, index=pd.RangeIndex(len(rows), name="period"))
+
+    def to_array(self) -> Floats:
+        """Probabilities as a dense array [state, action], or [period, state, action]."""
+        table = np.zeros((*self.rule.shape[:-1], self.mdp.n_states, self.mdp.n_actions))
+        table[..., self.mdp.pair_state, self.mdp.pair_action] = self.weights
+        return table
+
+    def describe(self, state: int) -> str:
+        """What the policy does in the state at that position, in period 0, as short text."""
+        mdp, weights = self.mdp, self.at(0).weights
+        pairs = mdp.choices.pair[mdp.choices.start[state] : mdp.choices.start[state + 1]]
+        played = [(mdp.actions[mdp.pair_action[i]], weights[i]) for i in pairs if weights[i] > 0]
+        return ", ".join(f"{a}" if share == 1 else f"{a} ({share:.4g})" for a, share in played)
+
+    def __repr__(self) -> str:
+        first, live = self.at(0), np.flatnonzero(~self.mdp.is_terminal)
+        rules = [f"{show(self.mdp.states[s])}: {first.describe(s)}" for s in live[:5]]
+        periods = "" if self.horizon is None else f" for {self.horizon} periods, first"
+        return f"<Policy{periods} {'; '.join(rules)}{'; ...' if len(live) > 5 else ''}>"
+
+
+def same_pairs(one: MDP, other: MDP) -> bool:
+    """Whether two models list the same states and pairs in the same order."""
+    return (
+        one.states.equals(other.states)
+        and one.actions.equals(other.actions)
+        and np.array_equal(one.pair_state, other.pair_state)
+        and np.array_equal(one.pair_action, other.pair_action)
+    )
+
+
+def _shares(mdp: MDP, given: Any) -> dict[Any, Any]:
+    """Probabilities by (state, action), from a mapping whose keys are states or pairs."""
+
+    def is_pair(key: Any) -> bool:
+        return isinstance(key, tuple) and len(key) == 2 and key not in mdp.states
+
+    nested = {
+        key: value if is_pair(key) or isinstance(value, Mapping) else {value: 1.0}
+        for key, value in given.items()
+    }
+    return {pair: share for pair, share in by_pair(nested).items() if share != 0}
+
+
+def _array_weights(mdp: MDP, array: Floats) -> Floats:
+    if array.shape == (mdp.n_states,) and np.isin(array, np.arange(-1, mdp.n_actions)).all():
+        array = (array[:, None] == np.arange(mdp.n_actions)).astype(float)
+    if array.ndim not in (2, 3) or array.shape[-2:] != (mdp.n_states, mdp.n_actions):
+        raise ModelError(
+            f"The policy has shape {array.shape}. Give probabilities [state, action] of shape "
+            f"{(mdp.n_states, mdp.n_actions)}, or a mapping from states to actions."
+        )
+    barred = np.broadcast_to(~mdp.is_terminal[:, None], array.shape[-2:]).copy()
+    barred[mdp.pair_state, mdp.pair_action] = False
+    if len(used := np.argwhere(barred & (array != 0))):
+        state, action = used[0][-2:]
+        raise ModelError(
+            f"The policy plays action {show(mdp.actions[action])} in {mdp.name_state(state)}, "
+            "where it is not allowed. Give it probability 0."
+        )
+    return array[..., mdp.pair_state, mdp.pair_action]

@@ -1,0 +1,1 @@
+"""Trajectories, counts and the models fitted to them."""

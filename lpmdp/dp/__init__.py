@@ -1,0 +1,1 @@
+"""Dynamic programming on plain arrays, always maximising."""

@@ -1,0 +1,3 @@
+"""The model catalogue. It is installed as `lpmdp_models`, to keep the name `models` free."""
+
+from lpmdp_models import *  # noqa: F403

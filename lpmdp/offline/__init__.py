@@ -1,0 +1,1 @@
+"""Evaluating, learning and safely improving policies from logs."""

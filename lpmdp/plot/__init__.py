@@ -1,0 +1,1 @@
+"""Plots. They need Matplotlib, and each takes and returns axes."""

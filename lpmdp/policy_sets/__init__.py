@@ -1,0 +1,1 @@
+"""Sets of policies, and the values that their members reach."""

@@ -1,0 +1,1 @@
+"""`solve`, `build` and `evaluate`, and what they return."""

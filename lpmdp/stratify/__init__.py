@@ -1,0 +1,1 @@
+"""Whether groups should get separate models."""

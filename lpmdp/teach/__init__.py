@@ -1,0 +1,1 @@
+"""Small models, written out for a reader."""

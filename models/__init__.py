@@ -1,0 +1,1 @@
+"""A catalogue of models, one problem family a file."""
