@@ -1,1 +1,22 @@
-"""The command line."""
+"""The command line: one command a file."""
+
+import sys
+
+import typer
+
+from lpmdp.core.errors import LpmdpError
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+
+
+@app.callback()
+def describe() -> None:
+    """Markov decision processes as linear programs, with every answer checked."""
+
+
+def main() -> None:
+    """Run a command. A mistake in the input ends in one message and exit status 1."""
+    try:
+        app(prog_name="lpmdp")
+    except (LpmdpError, OSError) as error:
+        sys.exit(f"Error: {error}")
