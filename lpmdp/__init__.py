@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import Any
 
 from lpmdp.core.criteria import Average, Discounted, FiniteHorizon, Total
+from lpmdp.core.disturbance import DisturbanceModel
 from lpmdp.core.errors import (
     DataError,
     InfeasibleError,
@@ -42,6 +43,7 @@ __all__ = [
     "Average",
     "DataError",
     "Discounted",
+    "DisturbanceModel",
     "FiniteHorizon",
     "InfeasibleError",
     "LpmdpError",
