@@ -1,7 +1,7 @@
 """Markov decision processes as linear programs, with every answer checked."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from lpmdp.core.criteria import Average, Discounted, FiniteHorizon, Total
 from lpmdp.core.disturbance import DisturbanceModel
@@ -20,6 +20,10 @@ from lpmdp.core.errors import (
 from lpmdp.core.mdp import MDP
 from lpmdp.core.policy import Policy
 
+if TYPE_CHECKING:
+    from lpmdp.io import read as read
+    from lpmdp.io import write as write
+
 __version__ = "0.1.0"
 
 # Pyomo, SciPy's statistics and Matplotlib are slow to import, so these load on first use.
@@ -36,7 +40,10 @@ _SUBPACKAGES = (
     "stratify",
     "teach",
 )
-_HOME_OF: dict[str, str] = {}
+_HOME_OF: dict[str, str] = {
+    "read": "io",
+    "write": "io",
+}
 
 __all__ = [
     "MDP",

@@ -1,0 +1,55 @@
+"""Opening a user's file, so that every failure names it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+from typing import TextIO, TypeAlias
+
+from lpmdp.core.errors import DataError, ModelError, TooLargeError
+
+FilePath: TypeAlias = str | PathLike[str]
+
+MOST_BYTES = 4 * 2**30
+
+
+@contextmanager
+def blaming(path: FilePath) -> Iterator[None]:
+    """Put the file's name in front of any complaint about the model made from it."""
+    try:
+        yield
+    except ModelError as error:
+        raise ModelError(f"{path}: {error}") from None
+    except OSError as error:
+        raise DataError(f"Cannot read {path}: {error.strerror or error}. Check the path.") from None
+
+
+@contextmanager
+def open_text(path: FilePath, encoding: str = "utf-8-sig") -> Iterator[TextIO]:
+    """Open a text file of at most `MOST_BYTES`, with its line ends left as they are."""
+    with blaming(path):
+        if Path(path).stat().st_size > MOST_BYTES:
+            raise TooLargeError(
+                f"{path} is larger than {MOST_BYTES // 2**30} GiB, the limit for a text file. "
+                "Load it into arrays yourself, or keep a model of this size in an .npz file."
+            )
+        try:
+            with open(path, encoding=encoding, newline="") as file:
+                yield file
+        except UnicodeError:
+            name = encoding.upper().removesuffix("-SIG")
+            raise DataError(
+                f"{path} is not text in the {name} encoding. Save it as UTF-8 ('CSV UTF-8' in a "
+                "spreadsheet)."
+            ) from None
+
+
+def fault(path: FilePath, line: object, problem: str) -> DataError:
+    """The error for one line of a file."""
+    return DataError(f"{path}, line {line}: {problem}")
+
+
+def excerpt(text: object) -> str:
+    """A piece of a file, quoted and short enough for a message."""
+    text = str(text).strip()
+    return repr(text if len(text) <= 80 else text[:77] + "...")

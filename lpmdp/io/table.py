@@ -1,0 +1,246 @@
+"""The one reader of delimited text, as spreadsheets, scripts and people save it."""
+
+import csv
+import re
+import warnings
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import TextIO
+
+import numpy as np
+import pandas as pd
+
+from lpmdp.core.errors import DataError, TooLargeError, check_option
+from lpmdp.core.labels import show_some
+from lpmdp.io import cells
+from lpmdp.io.reading import FilePath, excerpt, fault, open_text
+
+DELIMITERS = (",", ";", "\t", "|", " ")
+MOST_TITLE_LINES = 100
+MOST_COLUMNS = 1000
+_LONGEST_LINE = 2**20
+_SAMPLE_ROWS = 200
+
+
+@dataclass(frozen=True)
+class _Header:
+    line: int
+    delimiter: str
+    names: list[str]
+
+
+def read_table(
+    path: FilePath,
+    required: Sequence[str | tuple[str, ...]],
+    *,
+    labels: Sequence[str | tuple[str, ...]] = (),
+    numbers: Collection[str] = (),
+    may_be_empty: Collection[str] = (),
+    decimal: str | None = None,
+    encoding: str = "utf-8-sig",
+) -> pd.DataFrame:
+    """Read a table of at most 4 GiB into a DataFrame whose index is the line number.
+
+    The header is the first line that has the required columns, and it shows the delimiter.
+    Columns named in the arguments are found whatever their letter case and spacing, and get the
+    argument's spelling. Others keep their name, and hold numbers if they can and text if not.
+    Empty rows, and columns without a name, are dropped.
+
+    Parameters
+    ----------
+    required : names, or tuples of names of which one will do
+        Columns that must be present and, unless in `may_be_empty`, filled in on every row.
+    labels : names, or tuples of columns that share their labels
+        These hold integers if every cell is a plain integer. Otherwise they hold text, so "NA",
+        "007" and "1.10" stay as typed. Empty cells are missing values.
+    numbers : names
+        These hold floats, read exactly, and NaN where empty. Anything else is an error.
+    decimal : "." or ","
+        Needed only if nothing in the file shows whether 1,500 is above or below 2.
+    """
+    check_option("decimal", decimal, (".", ",", None))
+    needed, groups = ([(n,) if isinstance(n, str) else n for n in ns] for ns in (required, labels))
+    label_names = set(chain(*groups))
+    with open_text(path, encoding) as file:
+        header = _find_header(file, path, needed, [*chain(*needed), *label_names, *numbers])
+        body = _Body(file, path, header)
+        sample = {i: body.sample(i) for i, n in enumerate(header.names) if n not in label_names}
+        mark = decimal or cells.decimal_mark(
+            chain(
+                *(sample[i] for i in sorted(sample, key=lambda i: header.names[i] not in numbers))
+            )
+        )
+        # Semicolons suggest decimal commas, so there 1.500 is not taken on trust.
+        trusted = mark or (None if header.delimiter == ";" else ".")
+        plain = {
+            i
+            for i, texts in sample.items()
+            if trusted and not any(re.search(rf"[^\d\seE+\-{trusted}]", text) for text in texts)
+        }
+        frame = body.parse(plain, trusted or ".")
+        if late := {i for i in plain if frame[i].dtype.kind not in "iuf"}:
+            plain -= late
+            frame = body.parse(plain, trusted or ".")
+    frame = _name_columns(frame, path, header)
+    _convert_numbers(frame, path, label_names, numbers, mark)
+    for group in groups:
+        present = [name for name in group if name in frame]
+        for name, column in zip(present, cells.as_labels([frame[n] for n in present]), strict=True):
+            frame[name] = pd.Series(column, frame.index, dtype=column.dtype)
+    gaps = frame.isna()
+    if (empty := gaps.all(axis=1)).any():
+        frame, gaps = frame[~empty], gaps[~empty]
+    if frame.empty:
+        raise fault(path, header.line, "There are no rows under the header. Add the data.")
+    for name in chain(*needed):
+        if name in frame and name not in may_be_empty and gaps[name].any():
+            raise fault(path, gaps[name].idxmax(), f"The row has no {name}. Fill it in.")
+    return frame.astype(
+        {n: np.int64 for n in frame if frame[n].dtype == "Int64" and not gaps[n].any()}
+    )
+
+
+def header_key(name: str) -> str:
+    """What is left of a column's name without its letter case, spacing and punctuation."""
+    return re.sub(r"[\W_]+", "", name).casefold()
+
+
+def _find_header(
+    file: TextIO, path: FilePath, needed: list[tuple[str, ...]], known: list[str]
+) -> _Header:
+    spelling = {header_key(name): name for name in known}
+    nearest: tuple[list[tuple[str, ...]], list[str], int] = (needed, [], 0)
+    for line in range(1, MOST_TITLE_LINES + 2):
+        text = file.readline(_LONGEST_LINE)
+        for delimiter in DELIMITERS:
+            typed = []
+            with suppress(csv.Error):
+                typed = next(csv.reader([text], delimiter=delimiter, skipinitialspace=True))
+            names = [spelling.get(header_key(name)) or cells.unguard(name) or "" for name in typed]
+            missing = [options for options in needed if not set(options) & set(names)]
+            if not missing and any(names):
+                return _Header(line, delimiter, names)
+            if len(missing) < len(nearest[0]):
+                nearest = missing, typed, line
+    missing, typed, line = nearest
+    wanted = ", ".join(repr(options[0]) for options in missing)
+    if not line:
+        raise DataError(f"{path} has no header row. Add one with the columns {wanted}.")
+    raise fault(path, line, f"The header has {show_some(typed, 12)}, but not {wanted}. Add it.")
+
+
+class _Body:
+    """The rows under a header, which can be parsed more than once."""
+
+    def __init__(self, file: TextIO, path: FilePath, header: _Header) -> None:
+        self.file, self.path, self.header, self.start = file, path, header, file.tell()
+        lines = iter(lambda: file.readline(_LONGEST_LINE), "")
+        rows = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=True)
+        try:
+            self.rows = list(islice(filter(None, rows), _SAMPLE_ROWS))
+        except csv.Error:
+            problem = "A cell runs on and on. Look above for a quote that is not closed."
+            raise fault(path, header.line + rows.line_num, problem) from None
+        self.width = max(map(len, [header.names, *self.rows]))
+        if self.width > MOST_COLUMNS:
+            raise TooLargeError(f"{path} has over {MOST_COLUMNS:,} columns. Remove those unused.")
+
+    def sample(self, column: int) -> list[str]:
+        return [row[column] for row in self.rows if column < len(row)]
+
+    def parse(self, numeric: set[int], mark: str) -> pd.DataFrame:
+        """Columns by position: text, except for those in `numeric` that hold only numbers."""
+        # pandas sizes the table by its first row, so it is given a full one: the header's place.
+        self.file.seek(self.start)
+        first = self.header.delimiter.join(['""'] * self.width) + "\n"
+        try:
+            with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+                return pd.read_csv(
+                    _Prefixed(first, self.file),
+                    engine="c",
+                    sep=self.header.delimiter,
+                    header=0,
+                    names=range(self.width),
+                    dtype={i: object for i in range(self.width) if i not in numeric},
+                    decimal=mark,
+                    float_precision="round_trip",
+                    keep_default_na=False,
+                    na_values=[""],
+                    skip_blank_lines=False,
+                    skipinitialspace=True,
+                )
+        except pd.errors.ParserError as error:
+            if found := re.search(r"fields in line (\d+)", str(error)):
+                raise _too_wide(self.path, self.header.line + int(found[1]) - 1) from None
+            if found := re.search(r"string starting at row (\d+)", str(error)):
+                line = self.header.line + int(found[1])
+                raise fault(self.path, line, "A quote is never closed. Close it.") from None
+            raise DataError(f"{self.path} is not a table ({error}). Save it as CSV.") from None
+
+
+class _Prefixed:
+    """A text stream with a line put in front."""
+
+    def __init__(self, first: str, file: TextIO) -> None:
+        self.first, self.file = first, file
+
+    def read(self, size: int = -1) -> str:
+        first, self.first = self.first, ""
+        return first + self.file.read(size)
+
+    def __iter__(self) -> "chain[str]":
+        return chain([self.first], self.file)
+
+
+def _too_wide(path: FilePath, line: object) -> DataError:
+    return fault(
+        path, line, "The row has more cells than the header. Quote any that hold the delimiter."
+    )
+
+
+def _name_columns(frame: pd.DataFrame, path: FilePath, header: _Header) -> pd.DataFrame:
+    frame.index = pd.RangeIndex(header.line + 1, header.line + 1 + len(frame), name="line")
+    for i in frame.columns[len(header.names) :]:
+        if (filled := frame[i].dropna().str.strip() != "").any():
+            raise _too_wide(path, filled.idxmax())
+    named = {i: name for i, name in enumerate(header.names) if name}
+    names = pd.Index(named.values())
+    if not names.is_unique:
+        twice = names[names.duplicated()][0]
+        raise fault(path, header.line, f"There are two columns {twice!r}. Remove or rename one.")
+    return frame[list(named)].set_axis(names, axis=1)
+
+
+def _convert_numbers(
+    frame: pd.DataFrame,
+    path: FilePath,
+    labels: Collection[str],
+    numbers: Collection[str],
+    mark: str | None,
+) -> None:
+    texts = [name for name in frame if name not in labels and frame[name].dtype.kind == "O"]
+    mark = mark or cells.decimal_mark(chain(*(frame[n].dropna().unique() for n in texts)))
+    for name in frame:
+        if name in texts:
+            values, unreadable = cells.as_numbers(frame[name], mark)
+            if not unreadable.any():
+                frame[name] = values
+            elif name in numbers:
+                line = frame.index[unreadable.argmax()]
+                raise fault(path, line, _not_a_number(name, frame.at[line, name], mark))
+            else:
+                text = cells.as_labels([frame[name]], integers=False)[0]
+                frame[name] = pd.Series(text, frame.index, dtype=object)
+        elif name in numbers:
+            frame[name] = frame[name].astype(float)
+
+
+def _not_a_number(name: str, cell: str, mark: str | None) -> str:
+    start = f"The {name} {excerpt(cell)}"
+    if all(cells.number(cell, other) is None for other in ".,"):
+        return f"{start} is not a number. Give one, without a unit."
+    if mark is None:
+        return f"{start} is ambiguous: its mark may group thousands. Pass decimal='.' or ','."
+    return f"{start} does not use {mark!r} as its decimal mark, as the rest do. Use one mark."

@@ -1,0 +1,78 @@
+"""Writing files so that a failure leaves the old one whole."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from numbers import Real
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lpmdp.core.errors import DataError
+from lpmdp.io.cells import guard
+from lpmdp.io.reading import FilePath
+
+
+@contextmanager
+def replacing(path: FilePath) -> Iterator[Path]:
+    """Give a scratch path with the same name, which replaces `path` if the block succeeds."""
+    try:
+        if Path(path).exists() and not Path(path).is_file():
+            yield Path(path)  # a pipe or a device has no contents to protect
+            return
+        target = Path(os.path.realpath(path))
+        with TemporaryDirectory(prefix=".lpmdp-", dir=target.parent) as folder:
+            scratch = Path(folder, Path(path).name)
+            yield scratch
+            with open(scratch, "rb+") as file:
+                os.fsync(file.fileno())
+            if target.exists():
+                shutil.copymode(target, scratch)
+            os.replace(scratch, target)
+    except OSError as error:
+        raise DataError(
+            f"Cannot write {path}: {error.strerror or error}. Choose another place."
+        ) from None
+
+
+def label_text(label: Any) -> str:
+    """A label as text, with NumPy's scalars spelled as Python's, in tuples too."""
+    return str(_plain(label))
+
+
+def _plain(label: Any) -> Any:
+    if type(label) is tuple:
+        return tuple(map(_plain, label))
+    return label.item() if isinstance(label, np.number | np.str_ | np.bool_) else label
+
+
+def write_table(frame: pd.DataFrame, path: FilePath, *, delimiter: str = ",") -> None:
+    """Write a DataFrame's columns, without its index, as a CSV file that `read_table` reads.
+
+    Floats keep every digit. Text that a spreadsheet would run or convert, such as "=A1" or "007",
+    gets an apostrophe in front, which `read_table` takes off.
+    """
+    columns, texts = {}, [_cell(name) for name in frame.columns]
+    names = list(texts)
+    for i, (_, column) in enumerate(frame.items()):
+        columns[i] = column.array
+        if column.dtype.kind == "O":
+            codes, labels = pd.factorize(column)
+            written = [_cell(label) for label in labels]
+            columns[i] = np.array([*written, ""], dtype=object)[codes]
+            texts += written
+    # Excel needs a byte order mark to recognise UTF-8.
+    encoding = "utf-8" if all(map(str.isascii, texts)) else "utf-8-sig"
+    # A lone carriage return is quoted only if it is part of the line end.
+    end = "\r\n" if any("\r" in text for text in texts) else "\n"
+    with replacing(path) as scratch, open(scratch, "w", encoding=encoding, newline="") as file:
+        table = pd.DataFrame(columns, copy=False)
+        table.to_csv(file, sep=delimiter, header=names, index=False, lineterminator=end)
+
+
+def _cell(label: Any) -> str:
+    return label_text(label) if isinstance(label, Real) else guard(label_text(label))
