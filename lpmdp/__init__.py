@@ -42,6 +42,7 @@ _SUBPACKAGES = (
 )
 _HOME_OF: dict[str, str] = {
     "read": "io",
+    "simulate": "core.simulation",
     "write": "io",
 }
 
