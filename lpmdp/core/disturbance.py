@@ -174,8 +174,9 @@ class DisturbanceModel:
 
     def merge(self, rows: OutcomeRows) -> OutcomeMDP:
         """The MDP of rows that came from `tabulate` and now hold probabilities."""
+        state, action = np.nonzero(self.allowed)
         return OutcomeMDP.from_rows(
-            *(rows, self.states, self.actions, *np.nonzero(self.allowed)),
+            *(rows, self.states, self.actions, state, action),
             sense=self.sense,
             terminal_values=self.terminal,
             initial=self.initial,

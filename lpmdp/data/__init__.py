@@ -1,12 +1,17 @@
 """Trajectories, counts and the models fitted to them."""
 
 from lpmdp.data.basis import Basis, OneHot, Polynomial, Spline
+from lpmdp.data.fitted import Fit, pool
+from lpmdp.data.fitting import fit
 from lpmdp.data.trajectories import Trajectories
 
 __all__ = [
     "Basis",
+    "Fit",
     "OneHot",
     "Polynomial",
     "Spline",
     "Trajectories",
+    "fit",
+    "pool",
 ]

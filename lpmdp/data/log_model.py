@@ -13,7 +13,7 @@ from lpmdp.core.arrays import Bools, Floats, Ints
 from lpmdp.core.errors import DataError, ModelError
 from lpmdp.core.labels import as_index, positions, show
 from lpmdp.core.mdp import MDP
-from lpmdp.data.log_table import END
+from lpmdp.data.log_states import END
 from lpmdp.data.tally import Moves
 from lpmdp.data.trajectories import Trajectories
 

@@ -1,0 +1,242 @@
+"""A model fitted to counts, with what its guarantees need to know about them."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+
+from lpmdp.core.arrays import Bools, Floats, Ints, entries_of_rows, frozen
+from lpmdp.core.disturbance import DisturbanceModel
+from lpmdp.core.errors import DataError, check_option
+from lpmdp.core.labels import encode, show
+from lpmdp.core.outcomes import OutcomeMDP, OutcomeRows
+from lpmdp.core.policy import same_pairs
+
+Sampling = Literal["fixed", "logged"]
+Support = Literal["listed", "all", "open"]
+Unseen = Literal["error", "drop", "placeholder"]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit:
+    """Counts of outcomes, and the model they estimate. Make one with `lpmdp.data.fit`.
+
+    Attributes
+    ----------
+    mdp : MDP
+        The model with the observed frequencies as its probabilities.
+    counts : array over the cells of `rows`
+    sampling : "fixed" or "logged"
+        Whether each row's number of draws was fixed in advance or arose along trajectories.
+    support : "listed", "all" or "open"
+        What can happen: only the outcomes in `rows`; a move to any state of `mdp`; or also a
+        move to a state that was never seen.
+    known_rewards : bool
+        If false, each distinct reward that was observed is an outcome of its own.
+    reward_range : (low, high) or None
+        Declared, or taken from a model's known rewards. It is never read off the data.
+    offered : int array over states
+        How many actions each state may have had before the data were seen.
+    unseen : "error", "drop" or "placeholder"
+        What becomes of pairs without data.
+    model : DisturbanceModel or None
+    episodes : sparse matrix, episodes by cells, or None
+        The counts of each logged episode, whose groups are in `episode_group`.
+    """
+
+    mdp: OutcomeMDP
+    counts: Floats
+    sampling: Sampling
+    support: Support
+    known_rewards: bool
+    reward_range: tuple[float, float] | None
+    offered: Ints
+    unseen: Unseen = "error"
+    model: DisturbanceModel | None = None
+    episodes: sp.csr_array | None = None
+    episode_group: Any = None
+
+    def __repr__(self) -> str:
+        lacking = f", {self.missing.sum():,} rows without data" if self.missing.any() else ""
+        return (
+            f"<Fit: {self.mdp.n_states:,} states, {self.mdp.n_pairs:,} pairs, "
+            f"{self.counts.sum():,.0f} {self.sampling} draws, "
+            f"{'known' if self.known_rewards else 'estimated'} rewards{lacking}>"
+        )
+
+    @property
+    def rows(self) -> OutcomeRows:
+        """The distributions that were sampled, and what their outcomes do."""
+        return self.mdp.rows
+
+    @cached_property
+    def totals(self) -> Floats:
+        """The number of draws from each row."""
+        return frozen(self.rows.row_sums(self.counts))
+
+    @cached_property
+    def uncertain(self) -> Bools:
+        """Which pairs need data: those whose possible outcomes do not all do the same thing."""
+        rows = self.rows
+        if self.support != "listed":
+            return np.ones(self.mdp.n_pairs, dtype=bool)
+        first = rows.entry_start[rows.entry_pair]
+        differs = (rows.next_state != rows.next_state[first]) | (rows.reward != rows.reward[first])
+        return np.logical_or.reduceat(differs, rows.entry_start[:-1])
+
+    @cached_property
+    def needed(self) -> Bools:
+        """Which rows serve a pair that needs data."""
+        return np.bincount(self.rows.pair_row, self.uncertain, self.rows.n_rows) > 0
+
+    @property
+    def missing(self) -> Bools:
+        """Which rows need data and have none."""
+        return self.needed & (self.totals == 0)
+
+    @property
+    def visits(self) -> pd.Series:
+        """The number of draws behind each (state, action)."""
+        draws = self.totals[self.rows.pair_row].astype(np.int64)
+        return pd.Series(draws, index=self.mdp.pairs, name="visits")
+
+    def to_frame(self) -> pd.DataFrame:
+        """A line for each pair and outcome, with its count and its estimated probability."""
+        mdp, rows = self.mdp, self.rows
+        columns = {
+            "state": mdp.states[mdp.pair_state[rows.entry_pair]],
+            "action": mdp.actions[mdp.pair_action[rows.entry_pair]],
+            "next_state": mdp.states[rows.next_state],
+            "reward" if mdp.sense == "max" else "cost": rows.reward,
+            "count": self.counts[rows.entry_cell].astype(np.int64),
+            "probability": rows.probability[rows.entry_cell],
+        }
+        if self.model is not None:
+            columns["z"] = self.model.outcomes[rows.outcome[rows.entry_cell]]
+        return pd.DataFrame(columns)
+
+    def frequencies(self, counts: Any) -> Floats:
+        """Probabilities from counts over cells, along the last axis.
+
+        A row without counts keeps this fit's probabilities, which is what a resample needs.
+        """
+        totals = self.rows.row_sums(counts)[..., self.rows.cell_row]
+        return np.where(totals > 0, counts / np.where(totals > 0, totals, 1), self.rows.probability)
+
+    def mdp_for(self, probability: Floats) -> OutcomeMDP:
+        """The model under other probabilities, given over cells."""
+        return OutcomeMDP.like(self.mdp, self.rows.with_probability(probability))
+
+    def with_counts(self, counts: Floats, *, unseen: Unseen | None = None, **changes: Any) -> Fit:
+        """The fit of the same outcomes to other counts, given over cells."""
+        unseen = unseen or self.unseen
+        check_option("unseen", unseen, ("error", "drop", "placeholder"))
+        rows = self.rows
+        empty = (rows.row_sums(counts) == 0)[rows.cell_row]
+        mdp = self.mdp_for(self.frequencies(np.where(empty, 1.0, counts)))
+        changes = {"episodes": None, "episode_group": None, **changes}
+        fit = replace(self, mdp=mdp, counts=frozen(counts), unseen=unseen, **changes)
+        if unseen == "placeholder" or not fit.missing.any():
+            return fit
+        lacking = fit.missing[rows.pair_row] & fit.uncertain
+        stranded = np.bincount(mdp.pair_state, ~lacking, mdp.n_states)[mdp.pair_state] == 0
+        if stranded.any():
+            raise DataError(
+                f"There are no data for any action in "
+                f"{mdp.name_state(mdp.pair_state[stranded.argmax()])}. If the process ends there, "
+                "declare it terminal; otherwise collect data there, or use unseen='placeholder'."
+            )
+        if unseen == "error":
+            others = f" and {lacking.sum() - 1:,} more pairs" if lacking.sum() > 1 else ""
+            raise DataError(
+                f"There are no data for {mdp.name_pair(int(lacking.argmax()))}{others}. Collect "
+                "some, or use unseen='drop' to forbid such pairs or 'placeholder' to keep them."
+            )
+        return fit._without(lacking)
+
+    def _without(self, pairs: Bools) -> Fit:
+        cells = entries_of_rows(self.rows.start, np.unique(self.rows.pair_row[~pairs]))
+        return replace(
+            self,
+            mdp=self.mdp.select(~pairs),  # type: ignore[arg-type]
+            counts=frozen(self.counts[cells]),
+            episodes=None if self.episodes is None else self.episodes[:, cells],
+        )
+
+    def of_episodes(self, which: Any, *, unseen: Unseen | None = None) -> Fit:
+        """The fit to some of the logged episodes, by position or mask, with the same outcomes."""
+        if self.episodes is None:
+            raise DataError("This fit was made from counts, so it has no episodes.")
+        episodes = self.episodes[which]
+        group = None if self.episode_group is None else self.episode_group[which]
+        counts = episodes.sum(axis=0).astype(float)
+        return self.with_counts(counts, unseen=unseen, episodes=episodes, episode_group=group)
+
+    def by_group(self, *, unseen: Unseen | None = None) -> dict[Hashable, Fit]:
+        """A fit for each group of the log. They have the same outcomes, so they can be pooled."""
+        if self.episode_group is None:
+            raise DataError("The data have no groups. Fit a log that has a group column.")
+        codes, labels = encode(self.episode_group)
+        fits = {}
+        for code, label in enumerate(labels):
+            try:
+                fits[label] = self.of_episodes(np.flatnonzero(codes == code), unseen=unseen)
+            except DataError as error:
+                raise DataError(f"In group {show(label)}: {error}") from None
+        return fits
+
+    def resample(self, size: int, rng: Any = None) -> Floats:
+        """Bootstrap counts, as an array [replicate, cell].
+
+        Whole episodes are redrawn if the fit has them. Otherwise each row is, keeping its total.
+        """
+        rng = np.random.default_rng(rng)
+        if self.episodes is not None:
+            n = self.episodes.shape[0]
+            return rng.multinomial(n, np.full(n, 1 / n), size).astype(float) @ self.episodes
+        counts, lengths = np.zeros((size, len(self.counts))), np.diff(self.rows.start)
+        for length in np.unique(lengths):
+            alike = np.flatnonzero(lengths == length)
+            cells = self.rows.start[alike, None] + np.arange(length)
+            totals = self.totals[alike].astype(np.int64)
+            counts[:, cells] = rng.multinomial(
+                totals, self.rows.probability[cells], (size, len(alike))
+            )
+        return counts
+
+    def same_outcomes(self, other: Fit) -> bool:
+        """Whether two fits differ only in their counts."""
+        return (
+            same_pairs(self.mdp, other.mdp)
+            and (self.mdp.sense, self.support) == (other.mdp.sense, other.support)
+            and np.array_equal(self.mdp.terminal_values, other.mdp.terminal_values)
+            and all(
+                np.array_equal(getattr(self.rows, name), getattr(other.rows, name))
+                for name in ("start", "level", "pair_row", "next_state", "reward")
+            )
+        )
+
+
+def pool(fits: Iterable[Fit]) -> Fit:
+    """The fit to the added counts of several fits of one model.
+
+    Guarantees on the result assume that all the counts come from the same distributions.
+    """
+    first, *others = fits = list(fits)
+    if not all(first.same_outcomes(other) for other in others):
+        raise DataError(
+            "The fits differ in their pairs, outcomes or rewards, so their counts cannot be added. "
+            "Fit them with one model, or fit the whole log and call by_group."
+        )
+    by_episode = [fit.episodes for fit in fits if fit.episodes is not None]
+    return first.with_counts(
+        np.sum([fit.counts for fit in fits], axis=0),
+        sampling="fixed" if all(fit.sampling == "fixed" for fit in fits) else "logged",
+        episodes=sp.vstack(by_episode, format="csr") if len(by_episode) == len(fits) else None,
+    )

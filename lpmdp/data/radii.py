@@ -1,0 +1,61 @@
+"""How far frequencies may lie from probabilities. `risk` is the probability of lying farther."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from scipy.special import betainccinv, betaincinv, gammaln
+
+from lpmdp.core.arrays import Floats
+from lpmdp.core.errors import ModelError
+
+
+def risk_of(confidence_level: float) -> float:
+    """The failure probability, delta, that a confidence level allows."""
+    if not isinstance(confidence_level, Real) or not 0 < float(confidence_level) < 1:
+        raise ModelError(
+            f"confidence_level is {confidence_level!r}. Give a number between 0 and 1, like 0.95."
+        )
+    return 1 - float(confidence_level)
+
+
+def hoeffding_radius(n: Any, risk: Any, width: Any = 1.0) -> Any:
+    """The error of a mean of n independent draws from a range of length `width` (Hoeffding 1963).
+
+    With `width=1` it also bounds the largest error of an empirical distribution function (the
+    Dvoretzky-Kiefer-Wolfowitz inequality with Massart's constant).
+
+    >>> round(float(hoeffding_radius(100, 0.05)), 6)
+    0.13581
+    """
+    with np.errstate(divide="ignore"):
+        return width * np.minimum(1.0, np.sqrt(np.log(2 / risk) / (2 * np.asarray(n, float))))
+
+
+def weissman_radius(n: Any, risk: Any, outcomes: Any) -> Any:
+    """The L1 error of the frequencies of n draws on so many outcomes (Weissman et al. 2003).
+
+    >>> round(float(weissman_radius(100, 0.05, 5)), 6)
+    0.357685
+    """
+    k = np.maximum(outcomes, 2.0)
+    log_subsets = k * np.log(2) + np.log1p(-np.exp2(1 - k))
+    with np.errstate(divide="ignore"):
+        radius = np.sqrt(2 * (log_subsets - np.log(risk)) / np.asarray(n, float))
+    return np.minimum(2.0, radius) * (np.asarray(outcomes) > 1)
+
+
+def mixture_regret(n: Any, outcomes: Any) -> Any:
+    """The most by which the best log-likelihood of n draws exceeds that of Jeffreys' mixture.
+
+    By Ville's inequality, n KL(frequencies || truth) <= ln(1 / risk) + this, for all n at once.
+    """
+    half = np.asarray(outcomes) / 2
+    return gammaln(0.5) + gammaln(n + half) - gammaln(half) - gammaln(n + 0.5)
+
+
+def binomial_limits(count: Floats, n: Floats, risk: Any) -> tuple[Floats, Floats]:
+    """Clopper and Pearson's limits for a probability, with `risk / 2` on each side."""
+    some, short = np.maximum(count, 1), np.maximum(n - count, 1)
+    lower = np.where(count > 0, betaincinv(some, n - count + 1, risk / 2), 0.0)
+    return lower, np.where(count < n, betainccinv(count + 1, short, risk / 2), 1.0)
