@@ -1,0 +1,256 @@
+"""What every ambiguity set offers, and what a new one must supply."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, is_dataclass
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+
+from lpmdp.ambiguity.inequalities import Inequalities, indicator
+from lpmdp.ambiguity.outcomes import Outcomes
+from lpmdp.core.arrays import Floats, Ints, as_floats, frozen
+from lpmdp.core.errors import ModelError, UnsupportedError, check_option
+from lpmdp.core.mdp import MDP
+
+Side = Literal["worst", "best"]
+Support = Literal["nominal", "listed", "all"]
+
+# Stands in for an infinite radius, and leaves room for products.
+LARGEST_RADIUS = 1e100
+
+
+class Extreme(NamedTuple):
+    """Each row's extreme expectation, within `error`, and distributions that attain them."""
+
+    value: Floats
+    probabilities: Floats
+    error: float
+
+
+class AmbiguitySet:
+    """A set of distributions for each row of outcomes.
+
+    A new set is a subclass with `worst_row`, `row_inequalities` or both. Given only the
+    inequalities, HiGHS finds the worst case. The built-in sets override the methods that treat
+    all rows at once instead: `parameters`, `minimise` and `inequalities`.
+
+    Attributes
+    ----------
+    support : "nominal", "listed" or "all"
+        Nature may use the outcomes of positive probability; those listed, zeros included; or
+        every state. For a disturbance model the last two both mean its declared support.
+    rectangular : "sa" or "s"
+        Nature answers each action apart, or fixes all rows of a state before the action is drawn.
+    """
+
+    support: Support = "nominal"
+    rectangular: Literal["sa", "s"] = "sa"
+
+    def worst_row(self, nominal: Floats, z: Floats) -> Floats:
+        """The distribution p in the set around `nominal` that minimises `p @ z`."""
+        raise NotImplementedError
+
+    def row_inequalities(self, nominal: Floats) -> tuple[Any, ...]:
+        """(C, d) for the distributions with `C @ p <= d`, or (C, D, d) for those with
+        `C @ p + D @ t <= d` for some t >= 0."""
+        raise UnsupportedError(
+            f"{type(self).__name__} is not a polytope, so it has no linear program. Call solve or "
+            "evaluate with the default method, or use a polyhedral set such as L1 or Interval."
+        )
+
+    def outcomes(self, listed: Outcomes) -> Outcomes:
+        """The outcomes that nature may use."""
+        check_option("support", self.support, ("nominal", "listed", "all"))
+        if self.support == "nominal":
+            return listed.only(listed.nominal > 0)
+        return listed.with_all_states() if self.support == "all" else listed
+
+    def table(self) -> Any:
+        """A table of the set's own, whose shape tells successors from disturbances."""
+        return None
+
+    def parameters(self, outcomes: Outcomes) -> tuple[Any, ...]:
+        """Checked arrays that describe the set on these rows, kept in `Nature.parameters`."""
+        return ()
+
+    def minimise(self, nature: Nature, rows: Ints, z: Floats, p: Floats) -> float:
+        """Write each row's minimiser of `p @ z` into p; return the error beyond plain rounding."""
+        if type(self).worst_row is AmbiguitySet.worst_row:
+            return nature.inequalities.minimise(nature.outcomes.start, rows, z, p)
+        for row in rows:
+            span = slice(nature.start[row], nature.start[row + 1])
+            p[span] = self.worst_row(nature.nominal[span], z[span].copy())
+            if not (p[span].min() >= 0 and abs(p[span].sum() - 1) < 1e-12):
+                raise ModelError(
+                    f"{type(self).__name__}.worst_row gave {p[span]} for "
+                    f"{nature.outcomes.name_row(row)}. Return a probability distribution."
+                )
+        return 0.0
+
+    def inequalities(self, nature: Nature) -> Inequalities:
+        """The linear description of all rows."""
+        rows = np.split(nature.nominal, nature.outcomes.start[1:-1])
+        return Inequalities.stack([self.row_inequalities(nominal) for nominal in rows])
+
+    def balance(self, nature: Nature, states: Ints, z: Floats, p: Floats, weights: Floats) -> float:
+        """For s-rectangular sets: write each state's saddle point into `weights` and p."""
+        raise NotImplementedError
+
+    def reply(self, nature: Nature, states: Ints, z: Floats, p: Floats, weights: Floats) -> float:
+        """For s-rectangular sets: write into p the worst rows for the policy `weights`."""
+        raise NotImplementedError
+
+    def bind(self, rows: MDP | Outcomes, *, explicit: bool = False) -> Nature:
+        """The set on the pairs of a model, or on bare rows. `explicit` lists every successor
+        that nature may use, as a linear program needs."""
+        listed = Outcomes.of(rows, self.table()) if isinstance(rows, MDP) else rows
+        outcomes = self.outcomes(listed)
+        return Nature(self, outcomes.spelt_out() if explicit else outcomes)
+
+    def expectation(
+        self, z: Any, probabilities: Any = None, *, possible: Any = True, nature: Side = "worst"
+    ) -> Extreme:
+        """The least ("worst") or greatest ("best") expectation of z in each row.
+
+        `z`, the nominal `probabilities` and the mask `possible` are arrays [..., outcome]. Sets
+        that carry their own tables need no `probabilities`. For ragged rows or repeated calls,
+        use `bind(Outcomes.ragged(start, probabilities)).extreme(z)`.
+
+        Examples
+        --------
+        >>> from lpmdp import ambiguity
+        >>> ambiguity.L1(0.5).expectation([1, 2], [0.5, 0.5]).probabilities
+        array([0.75, 0.25])
+        """
+        z = as_floats(z, "z")
+        if probabilities is None:
+            if self.table() is None or isinstance(self, Ball):
+                raise ModelError(f"{self!r} lies around nominal probabilities. Give them.")
+            listed = np.broadcast_to(np.asarray(possible, dtype=bool), z.shape)
+            probabilities = listed / listed.sum(axis=-1, keepdims=True)
+        try:
+            z, nominal = np.broadcast_arrays(z, as_floats(probabilities, "probabilities"))
+        except ValueError:
+            raise ModelError(f"z has shape {z.shape}. Give it that of probabilities.") from None
+        bound = self.bind(Outcomes.from_table(nominal, possible))
+        cell = bound.outcomes.row * np.int64(z.shape[-1]) + bound.outcomes.column
+        value, p, error = bound.extreme(z.ravel()[cell], nature)
+        p = np.bincount(cell, p, z.size).reshape(z.shape)
+        return Extreme(value.reshape(z.shape[:-1])[()], p, error)
+
+    def __repr__(self) -> str:
+        given = (
+            [(f.name, getattr(self, f.name)) for f in fields(self)] if is_dataclass(self) else []
+        )
+        shown = [f"{n}={v!r}" if np.isscalar(v) else f"{n}=..." for n, v in given if v is not None]
+        return f"{type(self).__name__}({', '.join(shown)})"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Ball(AmbiguitySet):
+    """A set around the nominal row. `radius` is a number, or numbers by pair or by state."""
+
+    radius: Any
+
+    def __post_init__(self) -> None:
+        check_option("support", self.support, ("nominal", "listed", "all"))
+        object.__setattr__(self, "radius", capped(self.radius, "The radius"))
+
+    def parameters(self, outcomes: Outcomes) -> tuple[Any, ...]:
+        return (radii(outcomes, self.radius),)
+
+
+def capped(radius: Any, what: str) -> Any:
+    """A radius with infinities made finite. Numbers in it are checked at once."""
+    if isinstance(radius, Mapping | str) or callable(radius):
+        return radius
+    array = as_floats(radius, what)
+    if not (array >= 0).all():
+        raise ModelError(f"{what} is {array[~(array >= 0)][0]}. Give a number from 0 up.")
+    if isinstance(radius, pd.Series | pd.DataFrame):
+        return radius.clip(upper=LARGEST_RADIUS)
+    return np.minimum(array, LARGEST_RADIUS) if array.ndim else min(float(array), LARGEST_RADIUS)
+
+
+def radii(outcomes: Outcomes, radius: Any) -> Floats:
+    """The checked radius of each row."""
+    found = outcomes.per_row(radius, "The radius")
+    if found.min() < 0:
+        row = outcomes.name_row(int(found.argmin()))
+        raise ModelError(f"The radius for {row} is {found.min()}. Give a number from 0 up.")
+    return found
+
+
+def unsigned(positions: Ints) -> Ints:
+    """Positions in the one type that the kernels take, which spares them a sign check."""
+    if positions.dtype != np.uint32:
+        positions = np.ascontiguousarray(positions, dtype=np.int32).view(np.uint32)
+    return frozen(positions)
+
+
+class Nature:
+    """A set bound to rows. It keeps each row's sort order between calls, so one thread at a time
+    may work on a row. Arrays over outcomes follow `outcomes`, which omits those ruled out."""
+
+    def __init__(self, ambiguity: AmbiguitySet, outcomes: Outcomes) -> None:
+        if ambiguity.rectangular == "s" and outcomes.mdp is None:
+            raise UnsupportedError("Bare rows belong to no state. Use rectangular='sa'.")
+        self.set, self.outcomes = ambiguity, outcomes
+        self.start, self.nominal = unsigned(outcomes.start), frozen(outcomes.nominal)
+        self.parameters = tuple(
+            frozen(x) if isinstance(x, np.ndarray) else x for x in ambiguity.parameters(outcomes)
+        )
+        self.order = np.arange(len(self.nominal), dtype=np.uint32)
+        self.longest = int(np.diff(outcomes.start).max())
+        self._inequalities: Inequalities | None = None
+
+    @property
+    def inequalities(self) -> Inequalities:
+        """The linear description, for a polyhedral set."""
+        if self._inequalities is None:
+            self._inequalities = self.set.inequalities(self)
+        return self._inequalities
+
+    @property
+    def choices(self) -> tuple[Ints, Ints]:
+        """The rows of each state, as kernels take them."""
+        start, pair = self.outcomes.mdp.choices
+        return unsigned(start), unsigned(pair)
+
+    def rounding(self, scale: float) -> float:
+        """A bound on the rounding error of a row's value, where no |z| exceeds `scale`."""
+        return 2 * (self.longest + 8) * float(np.finfo(float).eps) * scale
+
+    def extreme(self, z: Floats, nature: Side = "worst") -> Extreme:
+        """The least ("worst") or greatest ("best") expectation of z, given over outcomes.
+
+        A row of an s-rectangular set is treated as if its action were the only one played.
+        """
+        check_option("nature", nature, ("worst", "best"))
+        z = as_floats(z, "z")
+        if z.shape != self.nominal.shape or not np.isfinite(z).all():
+            raise ModelError(f"z must hold a finite number for each of {len(self.order)} outcomes.")
+        p, rows = np.empty_like(z), unsigned(np.arange(self.outcomes.n_rows))
+        error = self.set.minimise(self, rows, z if nature == "worst" else -z, p)
+        return Extreme(self.outcomes.sums(p * z), p, error + self.rounding(np.abs(z).max()))
+
+    def incidence(self) -> sp.csr_array:
+        """The matrix, rows by outcomes, that sums each row."""
+        return indicator(self.outcomes.row, self.outcomes.n_rows)
+
+    def units(self) -> tuple[Ints, Ints]:
+        """The unit (row or state) that each row is decided with, and each unit's first row."""
+        rows = np.arange(self.outcomes.n_rows)
+        if self.set.rectangular == "sa":
+            return rows, rows
+        _, first, unit = np.unique(self.outcomes.mdp.pair_state, True, True)
+        return unit, first
+
+    def totals(self) -> tuple[sp.csr_array, Ints]:
+        """The matrix that sums the outcomes of each unit, and the first row of each."""
+        unit, first = self.units()
+        return indicator(unit[self.outcomes.row], len(first)), first

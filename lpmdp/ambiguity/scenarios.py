@@ -1,0 +1,228 @@
+"""Finitely many candidate models, and their mixtures."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+import scipy.sparse as sp
+from numba import njit
+
+from lpmdp.ambiguity.base import AmbiguitySet, Nature
+from lpmdp.ambiguity.inequalities import Inequalities, indicator
+from lpmdp.ambiguity.outcomes import Outcomes
+from lpmdp.core.arrays import Floats, Ints, row_starts
+from lpmdp.core.errors import ModelError, check_option
+from lpmdp.core.mdp import MDP
+from lpmdp.core.policy import same_pairs
+from lpmdp.core.validation import check_probabilities, check_sums
+
+
+@dataclass(frozen=True, eq=False)
+class _Copies(Outcomes):
+    """Rows that hold the outcomes of every scenario in turn."""
+
+    scenario: Any = None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Scenarios(AmbiguitySet):
+    """The mixtures of a few candidate models.
+
+    Nature picks afresh in each pair or, with `rectangular="s"`, in each state. The worst case is
+    therefore a bound on that of one model kept throughout, which is NP-hard to optimise.
+
+    Parameters
+    ----------
+    models : sequence
+        Matrices shaped like P, a disturbance model's probabilities, or MDPs with the same pairs.
+        An MDP brings its own rewards.
+    """
+
+    models: Sequence[Any]
+    rectangular: Literal["sa", "s"] = "sa"
+
+    def __post_init__(self) -> None:
+        check_option("rectangular", self.rectangular, ("sa", "s"))
+        if isinstance(self.models, MDP) or sp.issparse(self.models) or not len(self.models):
+            raise ModelError("Scenarios needs a list with at least one model.")
+
+    def table(self) -> Any:
+        return self.models[0].P if isinstance(self.models[0], MDP) else self.models[0]
+
+    def outcomes(self, listed: Outcomes) -> Outcomes:
+        parts = [_scenario(listed, model, i) for i, model in enumerate(self.models)]
+        row = np.concatenate([part.row for part in parts])
+        order = np.argsort(row, kind="stable")
+
+        def joined(arrays: list[Any]) -> Any:
+            return np.concatenate(arrays)[order]
+
+        copies = _Copies(
+            row_starts(row, listed.n_rows),
+            joined([part.nominal for part in parts]) / len(parts),
+            joined([part.column for part in parts]),
+            scenario=joined([np.full(len(part.row), i) for i, part in enumerate(parts)]),
+        )
+        if listed.mdp is None:
+            return copies
+        return replace(
+            copies,
+            mdp=listed.mdp,
+            successor=joined([part.successor for part in parts]),
+            reward=joined([part.rewards for part in parts]),
+            disturbed=listed.disturbed,
+        )
+
+    def parameters(self, outcomes: Any) -> tuple[Any, ...]:
+        return outcomes.nominal * len(self.models), outcomes.scenario, len(self.models)
+
+    def minimise(self, nature: Nature, rows: Ints, z: Floats, p: Floats) -> float:
+        _pick(rows, nature.start, z, p, *nature.parameters)
+        return 0.0
+
+    def balance(self, nature: Nature, states: Ints, z: Floats, p: Floats, weights: Floats) -> float:
+        return _mix(states, *nature.choices, nature.start, z, p, *nature.parameters, weights, True)
+
+    def reply(self, nature: Nature, states: Ints, z: Floats, p: Floats, weights: Floats) -> float:
+        return _mix(states, *nature.choices, nature.start, z, p, *nature.parameters, weights, False)
+
+    def inequalities(self, nature: Nature) -> Inequalities:
+        # t holds each scenario's share. Since p sums to 1, both kinds of row are tight.
+        (chance, scenario, count), row = nature.parameters, nature.outcomes.row
+        unit, first = nature.units()
+        shares = indicator(unit[row] * count + scenario, len(first) * count, chance).T
+        totals = indicator(np.repeat(np.arange(len(first)), count), len(first))
+        return Inequalities.of(
+            (sp.eye_array(len(row)), -shares, np.zeros(len(row)), row),
+            (None, totals, np.ones(len(first)), first),
+        )
+
+
+def _scenario(listed: Outcomes, model: Any, number: int) -> Outcomes:
+    """The outcomes to which one scenario gives mass."""
+    what = f"Scenario {number}"
+    if isinstance(model, MDP):
+        if listed.mdp is None or not same_pairs(model, listed.mdp):
+            raise ModelError(f"{what} has other states or pairs than the model. Make them agree.")
+        part = Outcomes.of(model, model.P)
+    else:
+        part = listed.including(model)
+        chance = part.per_outcome(model, what)
+        check_probabilities(chance, lambda k: f"{what}'s probability for {part.name(k)}")
+        sums = part.sums(chance)
+        check_sums(sums, lambda i: f"{what}'s probabilities for {part.name_row(i)}")
+        part = replace(part, nominal=chance / sums[part.row])
+    return part.only(part.nominal > 0)
+
+
+@njit(cache=True, nogil=True)
+def _pick(
+    rows: Ints, start: Ints, z: Floats, p: Floats, chance: Floats, scenario: Ints, count: int
+) -> None:
+    means = np.empty(count)
+    for row in rows:
+        means[:] = 0.0
+        for k in range(start[row], start[row + 1]):
+            means[scenario[k]] += chance[k] * z[k]
+        worst = means.argmin()
+        for k in range(start[row], start[row + 1]):
+            p[k] = chance[k] * (scenario[k] == worst)
+
+
+@njit(cache=True, nogil=True)
+def _mix(
+    states: Ints,
+    first_pair: Ints,
+    pairs: Ints,
+    start: Ints,
+    z: Floats,
+    p: Floats,
+    chance: Floats,
+    scenario: Ints,
+    count: int,
+    weights: Floats,
+    optimise: bool,
+) -> float:
+    """Each state is a matrix game of actions against scenarios. Returns the largest duality gap."""
+    worst_gap, shares, earned = 0.0, np.empty(count), np.empty(count)
+    for state in states:
+        rows = pairs[first_pair[state] : first_pair[state + 1]]
+        payoff = np.zeros((len(rows), count))
+        for a, row in enumerate(rows):
+            if optimise or weights[row] > 0:
+                for k in range(start[row], start[row + 1]):
+                    payoff[a, scenario[k]] += chance[k] * z[k]
+        if optimise:
+            _solve_game(payoff, rows, weights, shares)
+        earned[:] = 0.0
+        conceded = -np.inf
+        for a, row in enumerate(rows):
+            mean = 0.0
+            for i in range(count):
+                earned[i] += weights[row] * payoff[a, i]
+                mean += shares[i] * payoff[a, i]
+            conceded = max(conceded, mean)
+        if optimise:
+            worst_gap = max(worst_gap, conceded - earned.min())
+        else:
+            shares[:] = 0.0
+            shares[earned.argmin()] = 1.0
+        for row in rows:
+            for k in range(start[row], start[row + 1]):
+                p[k] = chance[k] * shares[scenario[k]]
+    return worst_gap
+
+
+@njit(cache=True, nogil=True)
+def _solve_game(payoff: Floats, rows: Ints, weights: Floats, shares: Floats) -> None:
+    """The simplex method on max sum(y) subject to M y <= 1, with the payoffs M scaled to [1, 2].
+
+    y is proportional to nature's shares, and the duals to the policy. Ties go to the lowest
+    label, and ratios that tie within rounding to the largest pivot.
+    """
+    m, n = payoff.shape
+    least, spread = payoff.min(), max(payoff.max() - payoff.min(), 1e-300)
+    table, labels = np.zeros((m + 1, n + 1)), np.arange(n + m)  # nonbasic, then basic
+    for a in range(m):
+        for i in range(n):
+            table[a, i], table[m, i] = 1 + (payoff[a, i] - least) / spread, -1.0
+        table[a, n] = 1.0
+    for _ in range(50 * (m + n)):
+        enter, leave, reach = -1, -1, np.inf
+        for i in range(n):
+            if table[m, i] < -1e-14 and (enter < 0 or labels[i] < labels[enter]):
+                enter = i
+        if enter < 0:
+            break
+        for a in range(m):
+            if table[a, enter] > 1e-14:
+                reach = min(reach, (max(table[a, n], 0.0) + 1e-15) / table[a, enter])
+        for a in range(m):
+            blocks = table[a, enter] > 1e-14 and table[a, n] / table[a, enter] <= reach
+            if blocks and (leave < 0 or table[a, enter] > table[leave, enter]):
+                leave = a
+        if leave < 0:
+            break
+        pivot, table[leave, enter] = table[leave, enter], 1.0
+        for i in range(n + 1):
+            table[leave, i] /= pivot
+        for a in range(m + 1):
+            if a != leave:
+                factor, table[a, enter] = table[a, enter], 0.0
+                for i in range(n + 1):
+                    table[a, i] -= factor * table[leave, i]
+        labels[enter], labels[n + leave] = labels[n + leave], labels[enter]
+    policy = np.zeros(m)
+    shares[:] = 0.0
+    for a in range(m):
+        if labels[n + a] < n:
+            shares[labels[n + a]] = max(table[a, n], 0.0)
+    for i in range(n):
+        if labels[i] >= n:
+            policy[labels[i] - n] = max(table[m, i], 0.0)
+    played, mixed = policy.sum(), shares.sum()
+    for a in range(m):
+        weights[rows[a]] = policy[a] / played
+    for i in range(n):
+        shares[i] /= mixed

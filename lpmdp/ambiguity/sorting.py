@@ -1,0 +1,30 @@
+"""Sorting a row whose order seldom changes between calls."""
+
+from numba import njit, uint64
+
+from lpmdp.core.arrays import Floats, Ints
+
+
+@njit(cache=True, nogil=True, inline="always")
+def sort_row(order: Ints, first: int, stop: int, z: Floats) -> None:
+    """Arrange `order[first:stop]` by rising z: Shell's sort, after a check that it is needed."""
+    descents = 0
+    for k in range(first + uint64(1), uint64(stop)):
+        descents += z[order[k]] < z[order[k - uint64(1)]]
+    if descents == 0:
+        return
+    if 2 * descents > stop - first:
+        for k in range(uint64(stop - first) >> uint64(1)):
+            low, high = first + k, stop - uint64(1) - k
+            order[low], order[high] = order[high], order[low]
+    gap = uint64(1)
+    while 40 * gap < stop - first:
+        gap = uint64(3 * gap + 1)
+    while gap > 0:
+        for k in range(first + gap, uint64(stop)):
+            moving, place = order[k], k
+            while place >= first + gap and z[order[place - gap]] > z[moving]:
+                order[place] = order[place - gap]
+                place -= gap
+            order[place] = moving
+        gap //= uint64(3)
