@@ -1,1 +1,38 @@
 """A catalogue of models, one problem family a file."""
+
+from collections.abc import Callable
+
+from lpmdp_models.forest import forest
+from lpmdp_models.grid_world import grid_world
+from lpmdp_models.inventory import inventory
+from lpmdp_models.machine_replacement import machine_replacement
+from lpmdp_models.queue_admission import queue_admission
+from lpmdp_models.random_mdp import random_mdp
+from lpmdp_models.river_swim import river_swim
+from lpmdp_models.tandem_queues import tandem_queues
+
+from lpmdp.core.mdp import MDP
+
+# What the command line offers by name: each gives an MDP, and needs no arguments.
+CATALOGUE: dict[str, Callable[..., MDP]] = {
+    "forest": forest,
+    "grid_world": grid_world,
+    "inventory": inventory,
+    "machine_replacement": machine_replacement,
+    "queue_admission": queue_admission,
+    "random_mdp": random_mdp,
+    "river_swim": river_swim,
+    "tandem_queues": tandem_queues,
+}
+
+__all__ = [
+    "CATALOGUE",
+    "forest",
+    "grid_world",
+    "inventory",
+    "machine_replacement",
+    "queue_admission",
+    "random_mdp",
+    "river_swim",
+    "tandem_queues",
+]
