@@ -37,7 +37,7 @@ def unguard(cell: str) -> str | None:
 def as_labels(columns: Sequence[pd.Series], *, integers: bool = True) -> list[Any]:
     """Columns of text as labels of one type: integers if all are plainly so, and else text."""
     coded = [pd.factorize(column.to_numpy()) for column in columns]
-    numbers = [_integers(cells) if integers else None for _, cells in coded]
+    numbers = [as_integers(cells) if integers else None for _, cells in coded]
     as_text = any(found is None for found in numbers)
     labels = []
     for (codes, cells), found in zip(coded, numbers, strict=True):
@@ -49,7 +49,8 @@ def as_labels(columns: Sequence[pd.Series], *, integers: bool = True) -> list[An
     return labels
 
 
-def _integers(cells: Iterable[str]) -> list[int | None] | None:
+def as_integers(cells: Iterable[str]) -> list[int | None] | None:
+    """The cells as integers, with None if empty; or None if any is something else."""
     texts = [cell.strip() for cell in cells]
     # pandas saves 3 as 3.0 throughout a column that has a gap.
     if all(text.endswith((".0", ",0")) for text in texts if text):

@@ -25,8 +25,10 @@ def blaming(path: FilePath) -> Iterator[None]:
 
 
 @contextmanager
-def open_text(path: FilePath, encoding: str = "utf-8-sig") -> Iterator[TextIO]:
-    """Open a text file of at most `MOST_BYTES`, with its line ends left as they are."""
+def open_text(
+    path: FilePath, encoding: str = "utf-8-sig", newline: str | None = None
+) -> Iterator[TextIO]:
+    """Open a text file of at most `MOST_BYTES`, with the arguments of `open`."""
     with blaming(path):
         if Path(path).stat().st_size > MOST_BYTES:
             raise TooLargeError(
@@ -34,7 +36,7 @@ def open_text(path: FilePath, encoding: str = "utf-8-sig") -> Iterator[TextIO]:
                 "Load it into arrays yourself, or keep a model of this size in an .npz file."
             )
         try:
-            with open(path, encoding=encoding, newline="") as file:
+            with open(path, encoding=encoding, newline=newline) as file:
                 yield file
         except UnicodeError:
             name = encoding.upper().removesuffix("-SIG")

@@ -63,7 +63,7 @@ def read_table(
     check_option("decimal", decimal, (".", ",", None))
     needed, groups = ([(n,) if isinstance(n, str) else n for n in ns] for ns in (required, labels))
     label_names = set(chain(*groups))
-    with open_text(path, encoding) as file:
+    with open_text(path, encoding, newline="") as file:
         header = _find_header(file, path, needed, [*chain(*needed), *label_names, *numbers])
         body = _Body(file, path, header)
         sample = {i: body.sample(i) for i, n in enumerate(header.names) if n not in label_names}
