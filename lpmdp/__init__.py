@@ -21,8 +21,15 @@ from lpmdp.core.mdp import MDP
 from lpmdp.core.policy import Policy
 
 if TYPE_CHECKING:
+    from lpmdp.core.simulation import simulate as simulate
     from lpmdp.io import read as read
     from lpmdp.io import write as write
+    from lpmdp.solving.api import build as build
+    from lpmdp.solving.api import evaluate as evaluate
+    from lpmdp.solving.api import solve as solve
+    from lpmdp.solving.certificate import Certificate as Certificate
+    from lpmdp.solving.program import Program as Program
+    from lpmdp.solving.solution import Solution as Solution
 
 __version__ = "0.1.0"
 
@@ -41,8 +48,14 @@ _SUBPACKAGES = (
     "teach",
 )
 _HOME_OF: dict[str, str] = {
+    "Certificate": "solving.certificate",
+    "Program": "solving.program",
+    "Solution": "solving.solution",
+    "build": "solving.api",
+    "evaluate": "solving.api",
     "read": "io",
     "simulate": "core.simulation",
+    "solve": "solving.api",
     "write": "io",
 }
 

@@ -1,0 +1,115 @@
+"""HiGHS, called directly, with every return status checked.
+
+Pyomo's own interfaces to HiGHS take no basis, ignore rows that HiGHS refuses, and are not safe in
+threads.
+"""
+
+from collections.abc import Mapping
+from time import perf_counter
+from typing import Any
+
+import highspy
+import numpy as np
+
+from lpmdp.backends.matrix import Basis, Matrix, Outcome, Status
+from lpmdp.core.arrays import Bools, Floats
+from lpmdp.core.errors import ModelError, SolveError
+
+METHODS: dict[str, dict[str, Any]] = {
+    "highs": {},
+    "simplex": {"solver": "simplex"},
+    "primal-simplex": {"solver": "simplex", "simplex_strategy": 4},
+    "ipm": {"solver": "ipm"},
+    "pdlp": {"solver": "pdlp"},
+}
+
+# HiGHS drops smaller entries as it loads them, and by default reads 1e20 as infinity.
+_DEFAULTS = {
+    "output_flag": False,
+    "small_matrix_value": 1e-12,
+    "infinite_cost": 1e300,
+    "infinite_bound": 1e300,
+}
+_Model, _Basic = highspy.HighsModelStatus, highspy.HighsBasisStatus
+_STATUSES: dict[Any, Status] = {
+    _Model.kOptimal: "optimal",
+    _Model.kModelEmpty: "optimal",
+    _Model.kInfeasible: "infeasible",
+    _Model.kUnbounded: "unbounded",
+    _Model.kUnboundedOrInfeasible: "infeasible",
+    _Model.kTimeLimit: "limit",
+    _Model.kIterationLimit: "limit",
+    _Model.kSolutionLimit: "limit",
+}
+
+
+class Highs:
+    """One matrix loaded into HiGHS. `options` are HiGHS's own."""
+
+    def __init__(
+        self, matrix: Matrix, method: str = "highs", options: Mapping[str, Any] | None = None
+    ) -> None:
+        self.matrix, self.highs = matrix, highspy.Highs()
+        for name, value in {**_DEFAULTS, **METHODS[method], **(options or {})}.items():
+            if self.highs.setOptionValue(name, value) == highspy.HighsStatus.kError:
+                raise ModelError(f"HiGHS refused the option {name}={value!r}. See its manual.")
+        A = matrix.A
+        loaded = self.highs.passModel(
+            *(A.shape[1], A.shape[0], A.nnz, 1, -1 if matrix.maximise else 1, matrix.offset),
+            *(matrix.cost, matrix.low, matrix.high, matrix.row_low, matrix.row_high),
+            *(A.indptr.astype(np.int32), A.indices.astype(np.int32), A.data),
+            matrix.is_integer.astype(np.int32),
+        )
+        _check(loaded, "load the model. Scale any coefficient above 1e15 down")
+
+    def start_from(self, basis: Basis) -> None:
+        """Set the basis from which the next run starts."""
+        start, matrix = highspy.HighsBasis(), self.matrix
+        start.col_status = _statuses(basis.columns, matrix.low, matrix.high)
+        start.row_status = _statuses(basis.rows, matrix.row_low, matrix.row_high)
+        # HiGHS factorises an alien basis once more, to complete it. Only a miscount needs that.
+        start.alien = bool(basis.columns.sum() + basis.rows.sum() != len(basis.rows))
+        _check(self.highs.setBasis(start), "take the starting basis. Solve with warm_start=False")
+
+    def run(self) -> Outcome:
+        """Solve, and report whatever HiGHS has, even after a failure."""
+        began = perf_counter()
+        failed = self.highs.run() == highspy.HighsStatus.kError
+        seconds = perf_counter() - began
+        state, info, found = (
+            self.highs.getModelStatus(),
+            self.highs.getInfo(),
+            self.highs.getSolution(),
+        )
+        counts = (
+            *(info.simplex_iteration_count, info.ipm_iteration_count),
+            *(info.crossover_iteration_count, info.pdlp_iteration_count),
+        )
+        basis = self.highs.getBasis()
+        return Outcome(
+            status="failed" if failed else _STATUSES.get(state, "failed"),
+            message=self.highs.modelStatusToString(state),
+            seconds=seconds,
+            iterations=sum(max(count, 0) for count in counts),
+            x=np.array(found.col_value) if found.value_valid else None,
+            duals=np.array(found.row_dual) if found.dual_valid else None,
+            basis=Basis(_basic(basis.col_status), _basic(basis.row_status))
+            if basis.valid
+            else None,
+            bound=info.mip_dual_bound if self.matrix.is_integer.any() else None,
+        )
+
+
+def _check(status: Any, action: str) -> None:
+    if status == highspy.HighsStatus.kError:
+        raise SolveError(f"HiGHS could not {action}.", "failed")
+
+
+def _statuses(is_basic: Bools, low: Floats, high: Floats) -> list[Any]:
+    kinds = [_Basic.kBasic, _Basic.kLower, _Basic.kUpper, _Basic.kZero]
+    codes = np.select([is_basic, np.isfinite(low), np.isfinite(high)], [0, 1, 2], 3)
+    return [kinds[code] for code in codes.tolist()]
+
+
+def _basic(statuses: list[Any]) -> Bools:
+    return np.fromiter(map(int, statuses), int, len(statuses)) == int(_Basic.kBasic)

@@ -1,0 +1,119 @@
+"""A Pyomo model as arrays, and a solver's answer in the same order."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import pyomo.environ as pyo
+import scipy.sparse as sp
+from pyomo.common.errors import InfeasibleConstraintException
+from pyomo.repn.plugins.standard_form import (
+    BoundType,
+    LinearStandardFormCompiler,
+    StandardFormFormat,
+)
+
+from lpmdp.backends.rows import paused_collection
+from lpmdp.core.arrays import Bools, Floats, Ints
+from lpmdp.core.errors import InfeasibleError, ModelError
+
+Status = Literal["optimal", "infeasible", "unbounded", "limit", "failed"]
+
+
+@dataclass(frozen=True, eq=False)
+class Matrix:
+    """Optimise cost @ x + offset subject to row_low <= A x <= row_high and low <= x <= high.
+
+    `variables` and `constraints` are the Pyomo objects behind the columns and rows, if any.
+    """
+
+    A: sp.csc_array
+    cost: Floats
+    offset: float
+    maximise: bool
+    row_low: Floats
+    row_high: Floats
+    low: Floats
+    high: Floats
+    is_integer: Bools
+    variables: list[Any] = field(default_factory=list)
+    constraints: list[Any] = field(default_factory=list)
+
+
+class Basis(NamedTuple):
+    """Which columns are basic, and which rows have a basic slack."""
+
+    columns: Bools
+    rows: Bools
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """What a solver claims, unchecked. A dual is the objective's change per unit rise in the
+    row's bound. `bound` is the best possible objective that a branch and bound search left open."""
+
+    status: Status
+    message: str
+    seconds: float
+    iterations: int | None = None
+    x: Floats | None = None
+    duals: Floats | None = None
+    basis: Basis | None = None
+    bound: float | None = None
+
+
+def compile_model(model: Any) -> Matrix:
+    """Read the active part of a model. Fixed and unused variables and constant rows drop out."""
+    objectives = list(model.component_data_objects(pyo.Objective, active=True))
+    if len(objectives) != 1:
+        raise ModelError(f"The model has {len(objectives)} active objectives. Keep exactly one.")
+    try:
+        with paused_collection():
+            form = LinearStandardFormCompiler().write(
+                model, format=StandardFormFormat.EXTENDED_MIXED_STANDARD_FORM, set_sense=None
+            )
+    except InfeasibleConstraintException as error:
+        raise InfeasibleError(f"{error} Relax or remove it.", "infeasible") from None
+    except ValueError as error:
+        raise ModelError(
+            f"The Pyomo model is not a linear program: {error} "
+            "Linearise it, or give program.model to a solver that takes it."
+        ) from None
+    constraints, variables = [row[0] for row in form.rows], list(form.columns)
+    kind, rhs = np.array([row[1] for row in form.rows]), np.array(form.rhs, dtype=float)
+    bounds = np.array([v.bounds for v in variables], dtype=float).reshape(-1, 2)
+    matrix = Matrix(
+        A=sp.csc_array(form.A, dtype=float),
+        cost=form.c.toarray().ravel().astype(float),
+        offset=float(form.c_offset[0]),
+        maximise=objectives[0].sense == pyo.maximize,
+        row_low=np.where(
+            kind == BoundType.UPPER,
+            -np.inf,
+            rhs - np.where(kind == BoundType.RANGE, form.rhs_range, 0),
+        ),
+        row_high=np.where(kind == BoundType.LOWER, np.inf, rhs),
+        low=np.nan_to_num(bounds[:, 0], nan=-np.inf, neginf=-np.inf),
+        high=np.nan_to_num(bounds[:, 1], nan=np.inf, posinf=np.inf),
+        is_integer=np.array([v.is_integer() for v in variables], dtype=bool),
+        variables=variables,
+        constraints=constraints,
+    )
+    _refuse_non_numbers(matrix, rhs)
+    return matrix
+
+
+def _refuse_non_numbers(matrix: Matrix, rhs: Floats) -> None:
+    """HiGHS would load them without complaint."""
+    rows = np.concatenate(
+        [matrix.A.indices[~np.isfinite(matrix.A.data)], np.flatnonzero(np.isnan(rhs))]
+    )
+    if len(rows) or not np.isfinite(matrix.cost).all():
+        where = f"Constraint {matrix.constraints[rows[0]].name}" if len(rows) else "The objective"
+        raise ModelError(f"{where} holds NaN or infinity. Give it finite numbers.")
+
+
+def places(components: list[Any], compiled: list[Any]) -> Ints:
+    """Where each Pyomo object stands among the compiled ones, or -1 if it dropped out."""
+    position = {id(component): i for i, component in enumerate(compiled)}
+    return np.array([position.get(id(component), -1) for component in components], dtype=np.int64)

@@ -1,0 +1,122 @@
+"""The linear equations of one policy, solved to rounding level by whichever method is cheap."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from math import sqrt
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from lpmdp.core.arrays import EPS, Floats, Ints
+from lpmdp.core.errors import SolveError
+from lpmdp.dp.elimination import Factors, eliminate, substitute
+from lpmdp.dp.krylov import Krylov
+from lpmdp.dp.system import STOP, System
+
+# Elimination is tried first, for this many steps plus a few per transition.
+CHEAP_WORK, WORK_PER_TRANSITION = 3_000_000, 40
+# As a last resort it gets about a minute and 3 GB.
+MOST_WORK, MOST_ROOM = 4 * 10**10, 25 * 10**7
+# Past this many expected steps, only elimination keeps enough digits.
+LONGEST_STAY = 1e9
+
+
+@dataclass
+class Strategy:
+    """What earlier policies of the same model have shown, so that failures are not repeated."""
+
+    try_elimination: bool = True
+    try_krylov: bool = True
+    must_eliminate: bool = False
+
+
+class Chain:
+    """Solves x = b + discount * P x for one choice per state. A state that stops has x = b."""
+
+    def __init__(self, system: System, choice: Ints, strategy: Strategy | None = None) -> None:
+        self.system, self.choice = system, np.array(choice, dtype=np.int32)
+        self.strategy = strategy or Strategy()
+        self.factors: Factors | None = None
+        lengths = system.P.indptr[self.choice + 1] - system.P.indptr[self.choice]
+        self.size = int(lengths[self.choice != STOP].sum()) + system.n_states
+        if self.strategy.must_eliminate:
+            self._eliminate_at_any_cost()
+        elif self.strategy.try_elimination:
+            budget = CHEAP_WORK + WORK_PER_TRANSITION * self.size
+            self.strategy.try_elimination = self._eliminate(budget, budget)
+
+    @property
+    def accuracy(self) -> float:
+        """The relative error to expect in a solution, from rounding errors that add at random."""
+        return EPS * (8 + sqrt(self.factors.work)) if self.factors else 256 * EPS
+
+    def solve(self, b: Floats, guess: Floats | None = None, transpose: bool = False) -> Floats:
+        """Values from rewards or, transposed, expected visits from a start distribution."""
+        if self.factors is None:
+            x = self._solve_at_scale(b, guess, transpose)
+            if x is not None and np.abs(x).max() <= LONGEST_STAY * np.abs(b).max():
+                return x
+            self._eliminate_at_any_cost()
+        assert self.factors is not None
+        x = np.array(b, dtype=float)
+        substitute(*self.factors[:5], x, transpose)
+        return x
+
+    def _eliminate(self, budget: int, room: int) -> bool:
+        room = min(room, MOST_ROOM, 16 * self.system.n_states**2 + 64)
+        factors = eliminate(self.system.table, self.choice, self.system.discount, budget, room)
+        self.factors = factors if factors.work >= 0 else None
+        return factors.work >= 0
+
+    def _eliminate_at_any_cost(self) -> None:
+        self.strategy.must_eliminate = True
+        if not self._eliminate(MOST_WORK, MOST_ROOM):
+            raise SolveError(
+                "The model mixes too slowly for iterative methods and is too large to factorise. "
+                "Lower the discount, loosen the tolerance, or merge states."
+            )
+
+    def _solve_at_scale(self, b: Floats, guess: Floats | None, transpose: bool) -> Floats | None:
+        if self.strategy.try_krylov:
+            x = self._krylov(transpose).solve(b, guess)
+            if x is not None:
+                return x
+            self.strategy.try_krylov = False
+        if self._sparse_lu is None:
+            return None
+        side, matrix = ("T", self.matrix.T) if transpose else ("N", self.matrix)
+        x = self._sparse_lu.solve(np.asarray(b, dtype=float), side)
+        return x + self._sparse_lu.solve(b - matrix @ x, side)
+
+    def _krylov(self, transpose: bool) -> Krylov:
+        return Krylov(self.matrix.T.tocsr()) if transpose else self._forward_krylov
+
+    @cached_property
+    def _forward_krylov(self) -> Krylov:
+        return Krylov(self.matrix)
+
+    @cached_property
+    def matrix(self) -> sp.csr_array:
+        """I - discount * P."""
+        rows = policy_rows(self.system, self.choice)
+        return sp.eye_array(len(self.choice), format="csr") - self.system.discount * rows
+
+    @cached_property
+    def _sparse_lu(self) -> Any:
+        from scipy.sparse.linalg import splu
+
+        try:
+            # The matrix is diagonally dominant, so pivoting would only add fill.
+            options = {"SymmetricMode": True}
+            return splu(self.matrix.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options=options)
+        except RuntimeError:  # singular to working precision
+            return None
+
+
+def policy_rows(system: System, choice: Ints) -> sp.csr_array:
+    """The policy's transition matrix, with an empty row where it stops."""
+    live = choice != STOP
+    rows = system.P[choice[live]]
+    start = rows.indptr[np.concatenate(([0], np.cumsum(live)))]
+    return sp.csr_array((rows.data, rows.indices, start), shape=(len(choice), len(choice)))

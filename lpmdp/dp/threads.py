@@ -1,0 +1,45 @@
+"""Threads for kernels that release the GIL.
+
+Numba's own thread pools either fail when two Python threads use them at once or hang after a
+fork, so kernels take a range of rows and an ordinary pool runs the ranges.
+"""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any, TypeVar
+
+import numba
+
+Result = TypeVar("Result")
+
+# Waking a thread costs about as much as reading this many transitions.
+WORK_PER_THREAD = 150_000
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(thread_name_prefix="lpmdp")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+def thread_count(work: int) -> int:
+    """How many threads this many transitions deserve. joblib's workers set the variable."""
+    if work < 2 * WORK_PER_THREAD:
+        return 1
+    limit = int(os.environ.get("NUMBA_NUM_THREADS", numba.config.NUMBA_DEFAULT_NUM_THREADS))
+    return max(1, min(limit, work // WORK_PER_THREAD))
+
+
+def in_ranges(kernel: Callable[..., Result], rows: int, work: int, *args: Any) -> list[Result]:
+    """Call `kernel(first, last, *args)` on ranges that cover the rows, and list the results."""
+    count = thread_count(work)
+    if count == 1:
+        return [kernel(0, rows, *args)]
+    cuts = [rows * i // count for i in range(count + 1)]
+    others = [_pool().submit(kernel, cuts[i], cuts[i + 1], *args) for i in range(1, count)]
+    return [kernel(0, cuts[1], *args), *(other.result() for other in others)]

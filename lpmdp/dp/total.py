@@ -1,0 +1,94 @@
+"""Total reward, over all policies or over those that stop.
+
+A policy that never stops has a finite total only if it ends up in a cycle that pays nothing. Giving
+those states the choice to stop for 0 leaves a problem in which only policies that stop matter.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from lpmdp.core.arrays import Bools, Floats, Ints, row_of_entries
+from lpmdp.core.structure import end_components, steps_to
+from lpmdp.dp.average import long_run
+from lpmdp.dp.bellman import advantages
+from lpmdp.dp.chain import policy_rows
+from lpmdp.dp.iteration import warm_up
+from lpmdp.dp.pivoting import cycling_states, first_tied, solve_exactly
+from lpmdp.dp.system import STOP, Answer, EndlessReward, System, Tolerance
+
+
+def free_cycles(system: System) -> tuple[Ints, Bools]:
+    """The end components in which nothing is paid, as `end_components` gives them."""
+    return end_components(system.P, system.pair_state, system.reward == 0)
+
+
+def solve_total(
+    system: System, terminating: bool, tolerance: Tolerance, start: Ints | None = None
+) -> Answer:
+    """The optimal total reward. Raises `EndlessReward` if it is infinite or undefined."""
+    component, is_free = free_cycles(system)
+    stopping = system
+    if not terminating and is_free.any():
+        stopping = replace(system, may_stop=component >= 0)
+
+    def refuse_gain(choice: Ints, cycling: Bools) -> None:
+        cycle = np.where(cycling, choice, STOP)
+        run = long_run(system, cycle)
+        paying = cycling & (run.gain > run.gain_noise(system))
+        if paying.any():
+            raise EndlessReward(int(paying.argmax()), "unbounded")
+
+    choice = stopping_policy(stopping, warm_up(system) if start is None else start, terminating)
+    answer = solve_exactly(stopping, choice, tolerance, refuse_gain)
+    if terminating:
+        return answer
+    _refuse_undefined(system, answer)
+    return replace(answer, choice=_without_stops(system, answer, component, is_free))
+
+
+def stopping_policy(system: System, preferred: Ints, terminating: bool = False) -> Ints:
+    """`preferred` wherever it is sure to stop, and elsewhere the likeliest step toward a stop."""
+    states = np.arange(system.n_states)
+    cycling = cycling_states(system, preferred)
+    if not cycling.any():
+        return preferred
+    settled = ~np.isfinite(steps_to(policy_rows(system, preferred), states, cycling))
+    choice = preferred.copy()
+    if system.may_stop is not None:
+        choice[system.may_stop & ~settled] = STOP
+        settled |= system.may_stop
+    steps = steps_to(system.P, system.pair_state, settled)
+    if np.isinf(steps).any():
+        raise EndlessReward(int(steps.argmax()), "trapped" if terminating else "endless")
+    pair = row_of_entries(system.P.indptr)
+    nearer = steps[system.P.indices] < steps[system.pair_state[pair]]
+    progress = np.bincount(pair, system.P.data * nearer, system.n_pairs)
+    likeliest = system.first_of(progress >= system.best_of(progress)[system.pair_state])
+    return np.where(settled, choice, likeliest)
+
+
+def _refuse_undefined(system: System, answer: Answer) -> None:
+    """A cycle whose rewards cancel has no total. That matters if its partial sums can beat v."""
+    values: Floats = answer.values
+    if not (system.reward.max() > 0 > system.reward.min() and values.min() < -answer.error):
+        return
+    found = advantages(system, values)
+    tight = found.value >= -found.rounding - 2 * answer.error
+    component, inside = end_components(system.P, system.pair_state, tight)
+    paying = np.isin(component, component[system.pair_state[inside & (system.reward > 0)]])
+    if (undefined := paying & (values < -answer.error)).any():
+        raise EndlessReward(int(undefined.argmax()), "undefined")
+
+
+def _without_stops(system: System, answer: Answer, component: Ints, is_free: Bools) -> Ints:
+    """Replace each voluntary stop by staying in the free cycle, then settle ties there too."""
+    stays = np.isin(component, component[(answer.choice == STOP) & (component >= 0)])
+    if not stays.any():
+        return answer.choice
+    choice = np.where(stays, system.first_of(is_free), answer.choice)
+    found = advantages(system, answer.values)
+    tied = np.where(stays, first_tied(system, choice, found.value, found.rounding), choice)
+    cycling = cycling_states(system, tied)
+    earns_nothing = (system.reward[tied[cycling]] == 0).all() and stays[cycling].all()
+    return tied if earns_nothing else choice

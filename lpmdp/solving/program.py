@@ -1,0 +1,193 @@
+"""A problem as a Pyomo model that the user may edit before solving it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+import pyomo.environ as pyo
+
+from lpmdp.backends.highs import METHODS, Highs
+from lpmdp.backends.matrix import Basis, Matrix, Outcome, compile_model
+from lpmdp.core.criteria import Average
+from lpmdp.core.errors import SolveError, TooLargeError, UnsupportedError, check_option
+from lpmdp.dp.bellman import greedy
+from lpmdp.dp.system import Tolerance
+from lpmdp.formulations.average import average_pair
+from lpmdp.formulations.components import Form, write_form
+from lpmdp.formulations.finite import finite_pair
+from lpmdp.formulations.labelled import Labelled
+from lpmdp.formulations.pair import LPPair
+from lpmdp.formulations.placement import Placement
+from lpmdp.formulations.problem import Problem
+from lpmdp.formulations.stationary import stationary_pair
+from lpmdp.solving import dynamic
+from lpmdp.solving.accuracy import checked, tolerance_of
+from lpmdp.solving.solution import Solution, SolverReport
+
+# Pyomo holds each coefficient as Python objects: about 6 GB and a minute at this limit.
+MOST_COEFFICIENTS = 20_000_000
+
+
+def coefficient_count(problem: Problem) -> int:
+    """About how many coefficients the problem's LP has, with a row or column counted as three."""
+    return sum(mdp.P.nnz + 3 * mdp.n_pairs for mdp in problem.periods)
+
+
+def lp_pair(problem: Problem) -> LPPair:
+    """The LP pair of the problem's criterion."""
+    if (count := coefficient_count(problem)) > MOST_COEFFICIENTS:
+        raise TooLargeError(
+            f"This LP has about {count:,} coefficients, and a Pyomo model is limited to "
+            f"{MOST_COEFFICIENTS:,}. Call lpmdp.solve without a form or an LP solver: it reaches "
+            "the same primal and dual solution."
+        )
+    if problem.horizon is not None:
+        return finite_pair(problem)
+    return (average_pair if isinstance(problem.criterion, Average) else stationary_pair)(problem)
+
+
+class Program:
+    """One form of a problem's LP. Make one with `lpmdp.build`.
+
+    Attributes
+    ----------
+    model : pyomo ConcreteModel
+        The dual form has the variable `occupancy` and the constraint `flow`; the primal form has
+        `value` and `bellman`. After a solve the variables hold the solver's answer, and
+        `model.dual` the duals.
+    """
+
+    def __init__(self, problem: Problem, form: Form) -> None:
+        if not problem.is_plain:
+            raise UnsupportedError("Only the plain problem has a Pyomo model.")
+        self.problem, self.form, self.pair = problem, form, lp_pair(problem)
+        self.model = pyo.ConcreteModel(name=f"{form} LP")
+        self.model.dual = pyo.Suffix(direction=pyo.Suffix.IMPORT)
+        self.components = write_form(self.model, self.pair, form, problem.mdp)
+
+    def __repr__(self) -> str:
+        return (
+            f"<Program: {self.form} LP, {self.problem.criterion}, "
+            f"{self.model.nvariables():,} variables, {self.model.nconstraints():,} constraints>"
+        )
+
+    @property
+    def occupancy(self) -> Labelled:
+        """The dual's variables by (state, action). With a finite horizon they go by
+        (period, state, action), and (state, action) gives the sum over the periods."""
+        return self._labelled("dual", "occupancy")
+
+    @property
+    def value(self) -> Labelled:
+        """The primal's variables by state, or (period, state): the bias under `Average`."""
+        return self._labelled("primal", "value")
+
+    def _labelled(self, form: Form, name: str) -> Labelled:
+        if self.form != form:
+            raise UnsupportedError(f"The {self.form} LP has no {name}. Build with form={form!r}.")
+        return self._own_variables
+
+    @cached_property
+    def _own_variables(self) -> Labelled:
+        family = (self.pair.rows if self.form == "dual" else self.pair.columns)[0]
+        return Labelled(family, self.problem.mdp, self.components.variables)
+
+    def solve(
+        self,
+        solver: str | None = None,
+        *,
+        warm_start: bool | None = None,
+        time_limit: float | None = None,
+        options: Mapping[str, Any] | None = None,
+        rtol: float | None = None,
+        atol: float | None = None,
+    ) -> Solution:
+        """Compile the model as it now stands, solve it, and certify the answer.
+
+        Parameters
+        ----------
+        solver : str, optional
+            One of HiGHS's methods: "highs" (its own choice), "simplex", "primal-simplex", "ipm"
+            or "pdlp". By default, HiGHS starts from the basis of a policy.
+        warm_start : bool, optional
+            Whether to start from that basis. A named solver starts cold unless this is true.
+        time_limit : float, optional
+            Seconds allowed to the solver.
+        options : mapping, optional
+            The solver's own options.
+        rtol, atol : float, optional
+            As in `lpmdp.solve`.
+        """
+        tolerance = tolerance_of(rtol, atol)
+        matrix = compile_model(self.model)
+        placement = Placement(self.pair, self.form, self.problem.mdp.sense, self.components, matrix)
+        is_warm = solver is None if warm_start is None else warm_start
+        settings = {
+            **({} if time_limit is None else {"time_limit": float(time_limit)}),
+            **(options or {}),
+        }
+        if not placement.is_unedited():
+            raise UnsupportedError("The model was edited.")
+        solution = self._solve_unedited(placement, solver or "highs", is_warm, settings, tolerance)
+        return checked(solution, tolerance)
+
+    def run(
+        self, matrix: Matrix, solver: str, basis: Basis | None, options: Mapping[str, Any]
+    ) -> Outcome:
+        """Run the solver, and load its unchecked answer into the Pyomo model."""
+        check_option("solver", solver, METHODS)
+        highs = Highs(matrix, solver, options)
+        if basis is not None:
+            highs.start_from(basis)
+        outcome = highs.run()
+        self.model.dual.clear()
+        if outcome.x is not None:
+            for variable, value in zip(matrix.variables, outcome.x.tolist(), strict=True):
+                variable.set_value(value, skip_validation=True)
+        if outcome.duals is not None:
+            self.model.dual.update(zip(matrix.constraints, outcome.duals.tolist(), strict=True))
+        return outcome
+
+    def _solve_unedited(
+        self,
+        placement: Placement,
+        solver: str,
+        is_warm: bool,
+        options: Mapping[str, Any],
+        tolerance: Tolerance,
+    ) -> Solution:
+        """Policy iteration either supplies the basis, or takes over from the solver's policy. It
+        completes the states without start mass, and restores what the solver's tolerances lost."""
+        problem, began = self.problem, perf_counter()
+        answer = dynamic.find_answer(problem, tolerance) if is_warm else None
+        basis = None if answer is None else placement.basis(answer.choice)
+        outcome = self.run(placement.matrix, solver, basis, options)
+        if outcome.status == "limit":
+            raise SolveError(
+                f"{solver} stopped early: {outcome.message}. Raise the limit, or name no solver.",
+                outcome.status,
+            )
+        if answer is None:
+            start, (primal, _) = None, placement.read(outcome)
+            if primal is not None and problem.horizon is None and np.isfinite(primal).all():
+                start = greedy(problem.system, problem.mdp.sign * self.pair.values(primal))
+            answer = dynamic.find_answer(problem, tolerance, start=start)
+        matrix = placement.matrix
+        claimed = None if outcome.x is None else float(matrix.cost @ outcome.x + matrix.offset)
+        report = SolverReport(
+            *(solver, outcome.iterations, perf_counter() - began, outcome.status, self.form),
+            warm_start=is_warm,
+            objective=claimed,
+        )
+        solution = dynamic.as_solution(problem, answer, report)
+        allowed = answer.error + tolerance.allowed(
+            answer.values if answer.gain is None else answer.gain
+        )
+        if outcome.status == "optimal" and abs(solution.objective - (claimed or 0.0)) <= allowed:
+            return solution
+        return replace(solution, solver=replace(report, repaired=True))
