@@ -36,7 +36,8 @@ class Labelled(Mapping[Any, Any]):
             return sum(self._members[t, *key] for t in range(self._horizon))
         raise UnknownKey(
             f"There is no {self._name} variable for {show(key)}: the labels are unknown, the "
-            f"action is not allowed, or the state is terminal. Use one of {show_some(list(self), 4)}."
+            f"action is not allowed, or the state is terminal. "
+            f"Use one of {show_some(list(self), 4)}."
         )
 
     def __iter__(self) -> Iterator[Any]:

@@ -14,7 +14,13 @@ import pyomo.environ as pyo
 from lpmdp.backends.highs import METHODS, Highs
 from lpmdp.backends.matrix import Basis, Matrix, Outcome, compile_model
 from lpmdp.core.criteria import Average
-from lpmdp.core.errors import SolveError, TooLargeError, UnsupportedError, check_option
+from lpmdp.core.errors import (
+    InfeasibleError,
+    SolveError,
+    TooLargeError,
+    UnsupportedError,
+    check_option,
+)
 from lpmdp.dp.bellman import greedy
 from lpmdp.dp.system import Tolerance
 from lpmdp.formulations.average import average_pair
@@ -124,7 +130,12 @@ class Program:
             As in `lpmdp.solve`.
         """
         tolerance = tolerance_of(rtol, atol)
-        matrix = compile_model(self.model)
+        try:
+            matrix = compile_model(self.model)
+        except InfeasibleError:
+            # A self-loop that pays for ever is a row with no variables. This names its state.
+            dynamic.find_answer(self.problem, tolerance)
+            raise
         placement = Placement(self.pair, self.form, self.problem.mdp.sense, self.components, matrix)
         is_warm = solver is None if warm_start is None else warm_start
         settings = {
