@@ -4,9 +4,14 @@ from collections.abc import Callable
 
 from lpmdp_models.forest import forest
 from lpmdp_models.grid_world import grid_world
+from lpmdp_models.groups import Groups
+from lpmdp_models.hiv_therapy import hiv_groups, hiv_therapy
 from lpmdp_models.inventory import inventory
+from lpmdp_models.linked_choices import linked_choices, linked_choices_groups
 from lpmdp_models.machine_replacement import machine_replacement
+from lpmdp_models.misleading_pool import misleading_pool
 from lpmdp_models.queue_admission import queue_admission
+from lpmdp_models.random_groups import different_pair, selection_problem, similar_pair
 from lpmdp_models.random_mdp import random_mdp
 from lpmdp_models.river_swim import river_swim
 from lpmdp_models.tandem_queues import tandem_queues
@@ -17,7 +22,9 @@ from lpmdp.core.mdp import MDP
 CATALOGUE: dict[str, Callable[..., MDP]] = {
     "forest": forest,
     "grid_world": grid_world,
+    "hiv_therapy": hiv_therapy,
     "inventory": inventory,
+    "linked_choices": linked_choices,
     "machine_replacement": machine_replacement,
     "queue_admission": queue_admission,
     "random_mdp": random_mdp,
@@ -27,12 +34,21 @@ CATALOGUE: dict[str, Callable[..., MDP]] = {
 
 __all__ = [
     "CATALOGUE",
+    "Groups",
+    "different_pair",
     "forest",
     "grid_world",
+    "hiv_groups",
+    "hiv_therapy",
     "inventory",
+    "linked_choices",
+    "linked_choices_groups",
     "machine_replacement",
+    "misleading_pool",
     "queue_admission",
     "random_mdp",
     "river_swim",
+    "selection_problem",
+    "similar_pair",
     "tandem_queues",
 ]
