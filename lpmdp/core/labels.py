@@ -24,6 +24,23 @@ def _are_machine_integers(index: pd.Index) -> bool:
     return index.inferred_type == "integer" and max(-index.min(), index.max()) < 2**63
 
 
+def holds_integers(index: pd.Index) -> bool:
+    """Whether any label is an integer, so that integers cannot stand for positions."""
+    return "integer" in index.inferred_type
+
+
+def unusable_label(error: TypeError) -> ModelError:
+    """The error for a label that cannot be hashed."""
+    return ModelError(f"A label cannot be used ({error}). Give text, a number or a tuple.")
+
+
+def plain(label: Any) -> Any:
+    """A label with Python's scalars in place of NumPy's, in tuples too."""
+    if type(label) is tuple:
+        return tuple(map(plain, label))
+    return label.item() if isinstance(label, np.number | np.str_ | np.bool_) else label
+
+
 def encode(column: Any, name: str | None = None) -> tuple[Ints, pd.Index]:
     """Number a column of labels: integers in sorted order, others by first appearance.
 
@@ -31,7 +48,10 @@ def encode(column: Any, name: str | None = None) -> tuple[Ints, pd.Index]:
     """
     if not isinstance(column, np.ndarray | pd.Series | pd.Index):
         column = as_index(column)
-    codes, distinct = pd.factorize(column)
+    try:
+        codes, distinct = pd.factorize(column)
+    except TypeError as error:
+        raise unusable_label(error) from None
     index = as_index(np.asarray(distinct), name)
     if index.dtype.kind == "f" and (np.abs(index) < 2**53).all() and (index % 1 == 0).all():
         index = index.astype(np.int64)  # pandas turns integers into floats beside an empty cell
@@ -47,19 +67,19 @@ def positions(index: pd.Index, labels: Iterable[Hashable], what: str) -> Ints:
     found = index.get_indexer(wanted)
     missing = np.flatnonzero(found < 0)
     if missing.size:
-        by_text = {str(label): position for position, label in enumerate(index)}
+        by_text = {str(plain(label)): position for position, label in enumerate(index)}
         for i in missing:
-            if str(wanted[i]) not in by_text:
+            if (text := str(plain(wanted[i]))) not in by_text:
                 raise ModelError(
                     f"The model has no {what} {show(wanted[i])}. Use one of {show_some(index)}."
                 )
-            found[i] = by_text[str(wanted[i])]
+            found[i] = by_text[text]
     return found
 
 
 def show(label: Any) -> str:
     """A label as the user would type it."""
-    return repr(label.item() if isinstance(label, np.generic) else label)
+    return repr(plain(label))
 
 
 def show_some(labels: Any, most: int = 6) -> str:

@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from lpmdp.core.arrays import as_floats
 from lpmdp.core.constructors.pairs import as_csr
 from lpmdp.core.errors import ModelError, check_option
-from lpmdp.core.labels import as_index
+from lpmdp.core.labels import as_index, holds_integers
 
 if TYPE_CHECKING:
     from lpmdp.core.mdp import MDP, Sense
@@ -71,8 +71,8 @@ def from_arrays(
         keep = np.flatnonzero(~barred | barred.all(axis=1, keepdims=True))
         state, action, matrix, rewards = state[keep], action[keep], matrix[keep], table.flat[keep]
     labels = {"states": state_index, "actions": action_index}
-    state = state_index[state] if state_index.dtype.kind in "iu" else state
-    action = action_index[action] if action_index.dtype.kind in "iu" else action
+    state = state_index[state] if holds_integers(state_index) else state
+    action = action_index[action] if holds_integers(action_index) else action
     return cls.from_pairs(
         state, action, matrix, rewards, sense=sense, copy=False, **labels, **options
     )

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lpmdp.core.errors import ModelError, TooLargeError
-from lpmdp.core.labels import show
+from lpmdp.core.labels import show, unusable_label
 
 if TYPE_CHECKING:
     from lpmdp.core.mdp import MDP, Sense
@@ -54,21 +54,31 @@ def from_functions(
     ... )
     <MDP: 5 states, 3 pairs, 6 transitions, maximise reward>
     """
-    initial = dict(start) if isinstance(start, Mapping) else {start: 1.0}
+    try:
+        initial = dict(start) if isinstance(start, Mapping) else {start: 1.0}
+    except TypeError as error:
+        raise unusable_label(error) from None
     everywhere = [] if callable(actions) else list(actions)
     found = list(initial)
     number = {state: i for i, state in enumerate(found)}
     action_number: dict[Hashable, int] = {}
     rows, stops = [], []
     for i, state in enumerate(found):  # `found` grows as it is read
-        allowed = dict.fromkeys((actions(state) if callable(actions) else everywhere) or ())
+        offered = actions(state) if callable(actions) else everywhere
+        if isinstance(offered, str):
+            raise ModelError(f"actions gave the text {offered!r}. Return a list of actions.")
+        allowed = dict.fromkeys(() if offered is None else offered)
         if not allowed:
             stops.append(state)
         for action in allowed:
             a = action_number.setdefault(action, len(action_number))
             base = 0.0 if reward is None else reward(state, action)
+            base = np.nan if base is None else base  # a forgotten return is then refused by name
             for successor, probability, extra in _outcomes(transitions, state, action):
-                j = number.setdefault(successor, len(found))
+                try:
+                    j = number.setdefault(successor, len(found))
+                except TypeError as error:
+                    raise unusable_label(error) from None
                 if j == len(found):
                     found.append(successor)
                 rows.append((i, a, j, probability, base + extra))

@@ -11,7 +11,7 @@ import scipy.sparse as sp
 
 from lpmdp.core.arrays import Floats, Ints, as_floats, row_of_entries
 from lpmdp.core.errors import ModelError
-from lpmdp.core.labels import as_index, encode, positions
+from lpmdp.core.labels import as_index, encode, holds_integers, positions
 
 if TYPE_CHECKING:
     from lpmdp.core.mdp import MDP, Sense
@@ -98,13 +98,19 @@ def locate(
 ) -> tuple[Ints, pd.Index]:
     """Each row's position among the labels, and the labels, which may be left to the rows."""
     codes, seen = encode(column)
+    labels = None if labels is None else as_index(labels)
     if (codes < 0).any():
-        raise ModelError(f"Row {int(codes.argmin())} has no {what}. Give it one.")
+        if labels is None or not any(label is None for label in labels):
+            raise ModelError(
+                f"Row {int(codes.argmin())} has no {what}. "
+                f"Give it one or, if None is a label, list the labels with {what}s=[...]."
+            )
+        codes, seen = np.where(codes < 0, len(seen), codes), as_index([*seen, None])
     numbered = seen.dtype.kind in "iu"
     if labels is None and (count is None or not numbered):
         return codes, seen
     index = as_index(range(count or 0) if labels is None else labels)
-    if numbered and (labels is None or index.dtype.kind not in "iu"):
+    if numbered and (labels is None or not holds_integers(index)):
         if len(seen) and not 0 <= seen[0] <= seen[-1] < len(index):
             raise ModelError(
                 f"The {what} number {seen[0] if seen[0] < 0 else seen[-1]} is out of range. "
