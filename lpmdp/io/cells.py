@@ -53,7 +53,7 @@ def as_integers(cells: Iterable[str]) -> list[int | None] | None:
     """The cells as integers, with None if empty; or None if any is something else."""
     texts = [cell.strip() for cell in cells]
     # pandas saves 3 as 3.0 throughout a column that has a gap.
-    if all(text.endswith((".0", ",0")) for text in texts if text):
+    if all(text.endswith((".0", ",0"), 1) for text in texts if text):
         texts = [text[:-2] for text in texts]
     if not _INTEGERS.fullmatch("".join(text.replace("\n", " ") + "\n" for text in texts if text)):
         return None

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Hashable, Sequence
+from io import StringIO
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -48,12 +49,7 @@ def read_explicit(path: FilePath) -> CheckerModel:
             raise DataError(f"{path} holds another kind of model. Only MDP and DTMC are supported.")
         counts = [] if is_storm else [int(word) for word in first.split()]
         is_chain = first.lower() == "dtmc" or len(counts) == 2
-        found = scan(
-            *(file, path, line + 1),
-            rf"{_STATE}{'' if is_chain else _CHOICE}{_TO}{PROBABILITY}(?: ++(?P<name>\S++))?+",
-            f"'state {'' if is_chain else 'choice '}successor probability', a transition a line",
-            **{"p": floats, "low": floats, "high": floats, "name": words},
-        )
+        found = _scan_moves(file, path, line + 1, is_chain)
     moves = found["state"]
     if not moves.lines.size:
         raise DataError(f"{path} lists no transitions. Check that the file is complete.")
@@ -98,6 +94,30 @@ def read_explicit(path: FilePath) -> CheckerModel:
         labels=_read_labels(path.with_suffix(".lab"), n_states),
         rewards=rewards,
     )
+
+
+def _scan_moves(file: TextIO, path: Path, line: int, is_chain: bool) -> dict[str, Field]:
+    """The fields of the transitions, from lines that hold one each or, as rows, a choice each."""
+    start = file.tell()
+    by_rows = re.match(r"\d+\s+\S+:", _first_line(file)[0])
+    file.seek(start)
+    name, numbers = r"(?: ++(?P<name>\S++))?+", dict.fromkeys(("p", "low", "high"), floats)
+    if not by_rows:
+        form = rf"{_STATE}{'' if is_chain else _CHOICE}{_TO}{PROBABILITY}{name}"
+        expected = f"'state {'' if is_chain else 'choice '}successor probability'"
+        return scan(file, path, line, form, expected, name=words, **numbers)
+    entry = rf"(?:{VALUE}|\[{VALUE},{VALUE}\]):{INDEX}(?=\s)"
+    form = rf"(?P<state>{INDEX})(?P<row>(?: ++{entry})++)(?![^\n]*:){name}"
+    rows = scan(file, path, line, form, "'state probability:successor ...'", name=words, row=words)
+    state, texts = rows["state"], rows["row"].values
+    entries = StringIO("".join(texts).replace(" ", "\n"))
+    found = scan(entries, path, 0, rf"{PROBABILITY}:(?P<to>{INDEX})", "", **numbers)
+    row = np.repeat(np.arange(len(texts)), [text.count(":") for text in texts])
+    choice = pd.Series(state.values).groupby(state.values).cumcount().to_numpy()
+    columns = {key: f.beside(found["to"], 0) for key, f in found.items() if f.lines.size}
+    columns |= {"state": state.values[row], "choice": choice[row] * (not is_chain)}
+    columns["name"] = rows["name"].beside(state, "")[row]
+    return found | {key: Field(state.lines[row], values) for key, values in columns.items()}
 
 
 def _first_line(file: TextIO) -> tuple[str, int, str]:

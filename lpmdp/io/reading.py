@@ -1,5 +1,6 @@
 """Opening a user's file, so that every failure names it."""
 
+import codecs
 from collections.abc import Iterator
 from contextlib import contextmanager
 from os import PathLike
@@ -29,6 +30,10 @@ def open_text(
     path: FilePath, encoding: str = "utf-8-sig", newline: str | None = None
 ) -> Iterator[TextIO]:
     """Open a text file of at most `MOST_BYTES`, with the arguments of `open`."""
+    try:
+        codecs.lookup(encoding)
+    except LookupError:
+        raise DataError(f"encoding={encoding!r} is not known. Try 'cp1252' or 'utf-16'.") from None
     with blaming(path):
         if Path(path).stat().st_size > MOST_BYTES:
             raise TooLargeError(

@@ -27,6 +27,8 @@ class Field(NamedTuple):
 
     def beside(self, other: "Field", default: Any) -> Any:
         """The values on the lines of `other`, with `default` where there is none."""
+        if len(self.lines) == len(other.lines):
+            return self.values
         values = np.full(len(other.lines), default, dtype=self.values.dtype)
         values[np.searchsorted(other.lines, self.lines)] = self.values
         return values

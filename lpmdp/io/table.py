@@ -22,6 +22,9 @@ MOST_TITLE_LINES = 100
 MOST_COLUMNS = 1000
 _LONGEST_LINE = 2**20
 _SAMPLE_ROWS = 200
+# pandas reads floats exactly by default from 3.1, which deprecates the option.
+_PANDAS = tuple(map(int, pd.__version__.split(".")[:2]))
+_EXACT_FLOATS = {} if _PANDAS >= (3, 1) else {"float_precision": "round_trip"}
 
 
 @dataclass(frozen=True)
@@ -154,22 +157,22 @@ class _Body:
         """Columns by position: text, except for those in `numeric` that hold only numbers."""
         # pandas sizes the table by its first row, so it is given a full one: the header's place.
         self.file.seek(self.start)
-        first = self.header.delimiter.join(['""'] * self.width) + "\n"
+        stream = _Prefixed(self.header.delimiter.join(['""'] * self.width) + "\n", self.file)
         try:
             with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
-                return pd.read_csv(
-                    _Prefixed(first, self.file),
+                frame = pd.read_csv(
+                    stream,
                     engine="c",
                     sep=self.header.delimiter,
                     header=0,
                     names=range(self.width),
                     dtype={i: object for i in range(self.width) if i not in numeric},
                     decimal=mark,
-                    float_precision="round_trip",
                     keep_default_na=False,
                     na_values=[""],
                     skip_blank_lines=False,
                     skipinitialspace=True,
+                    **_EXACT_FLOATS,
                 )
         except pd.errors.ParserError as error:
             if found := re.search(r"fields in line (\d+)", str(error)):
@@ -178,17 +181,24 @@ class _Body:
                 line = self.header.line + int(found[1])
                 raise fault(self.path, line, "A quote is never closed. Close it.") from None
             raise DataError(f"{self.path} is not a table ({error}). Save it as CSV.") from None
+        lines = np.arange(len(frame)) + self.header.line + 1
+        if stream.has_quotes:  # only a quoted cell can span lines
+            for i in set(frame) - numeric:
+                codes, texts = pd.factorize(frame[i].to_numpy()[:-1])
+                lines[1:] += np.array([*(text.count("\n") for text in texts), 0])[codes].cumsum()
+        return frame.set_axis(pd.Index(lines, name="line"))
 
 
 class _Prefixed:
-    """A text stream with a line put in front."""
+    """A text stream with a line put in front, which notes whether the rest has any quotes."""
 
     def __init__(self, first: str, file: TextIO) -> None:
-        self.first, self.file = first, file
+        self.first, self.file, self.has_quotes = first, file, False
 
     def read(self, size: int = -1) -> str:
-        first, self.first = self.first, ""
-        return first + self.file.read(size)
+        first, self.first, text = self.first, "", self.file.read(size)
+        self.has_quotes |= '"' in text
+        return first + text
 
     def __iter__(self) -> "chain[str]":
         return chain([self.first], self.file)
@@ -201,7 +211,6 @@ def _too_wide(path: FilePath, line: object) -> DataError:
 
 
 def _name_columns(frame: pd.DataFrame, path: FilePath, header: _Header) -> pd.DataFrame:
-    frame.index = pd.RangeIndex(header.line + 1, header.line + 1 + len(frame), name="line")
     for i in frame.columns[len(header.names) :]:
         if (filled := frame[i].dropna().str.strip() != "").any():
             raise _too_wide(path, filled.idxmax())

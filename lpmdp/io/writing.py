@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from lpmdp.core.errors import DataError
+from lpmdp.core.labels import plain
 from lpmdp.io.cells import guard
 from lpmdp.io.reading import FilePath
 
@@ -41,13 +42,7 @@ def replacing(path: FilePath) -> Iterator[Path]:
 
 def label_text(label: Any) -> str:
     """A label as text, with NumPy's scalars spelled as Python's, in tuples too."""
-    return str(_plain(label))
-
-
-def _plain(label: Any) -> Any:
-    if type(label) is tuple:
-        return tuple(map(_plain, label))
-    return label.item() if isinstance(label, np.number | np.str_ | np.bool_) else label
+    return str(plain(label))
 
 
 def write_table(frame: pd.DataFrame, path: FilePath, *, delimiter: str = ",") -> None:
