@@ -4,9 +4,11 @@ import sys
 
 import typer
 
+from lpmdp.cli.solve import solve
 from lpmdp.core.errors import LpmdpError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+app.command()(solve)
 
 
 @app.callback()

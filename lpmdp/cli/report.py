@@ -1,0 +1,88 @@
+"""A solution as text, JSON or a table."""
+
+import json
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from lpmdp.core.errors import DataError
+from lpmdp.core.policy import Policy
+from lpmdp.io.writing import label_text
+from lpmdp.solving.solution import Solution
+
+MOST_ROWS_SHOWN = 60
+
+
+def as_text(solution: Solution, written_to: Path | None = None) -> str:
+    """A summary, and the policy with its values unless those went to a file."""
+    certificate = solution.certificate
+    facts = {
+        "Model": repr(solution.mdp)[1:-1].partition(": ")[2],
+        "Criterion": solution.criterion,
+        "Route": solution.solver,
+        "Primal objective": f"{certificate.primal_objective:.10g}",
+        "Dual objective": f"{certificate.dual_objective:.10g}",
+        "Error at most": f"{certificate.error:.1e}",
+    }
+    summary = "\n".join(f"{name:<18}{fact}" for name, fact in facts.items())
+    if written_to is not None:
+        return f"{summary}\n\nWrote the policy and values to {written_to}."
+    table = solution.to_frame().fillna({"action": "-"})
+    shown = table.head(MOST_ROWS_SHOWN).to_string(index=False, float_format="{:.10g}".format)
+    hidden = [f"{len(table) - MOST_ROWS_SHOWN:,} more rows"] if len(table) > MOST_ROWS_SHOWN else []
+    hidden += ["the periods after the first"] if (solution.problem.horizon or 1) > 1 else []
+    note = f"\n\nFor {' and '.join(hidden)}, use --out or --json." if hidden else ""
+    return f"{summary}\n\n{shown}{note}"
+
+
+def as_table(solution: Solution) -> pd.DataFrame:
+    """The policy and values, in every period if the horizon is finite."""
+    if solution.problem.horizon is None:
+        return solution.to_frame()
+    periods = {
+        t: replace(solution, policy=solution.policy.at(t), value_array=values).to_frame()
+        for t, values in enumerate(solution.value_array[:-1])
+    }
+    return pd.concat(periods, names=["period"]).reset_index(level=0)
+
+
+def as_json(solution: Solution) -> str:
+    """Everything, keyed by state. A randomised choice maps actions to probabilities."""
+    states = [label_text(state) for state in solution.mdp.states]
+    if len(set(states)) < len(states):
+        raise DataError(
+            "Two state labels read the same as text, so JSON would lose one. Rename it."
+        )
+    certificate = solution.certificate
+    document = {
+        "objective": solution.objective,
+        "values": dict(zip(states, solution.values.tolist(), strict=True)),
+        "policy": _rule(solution.policy.at(0), states),
+        "primal_objective": certificate.primal_objective,
+        "dual_objective": certificate.dual_objective,
+        "error": certificate.error,
+        "route": str(solution.solver),
+        "solver": asdict(solution.solver),
+    }
+    if solution.gain_array is not None:
+        document["gain"] = dict(zip(states, solution.gain_array.tolist(), strict=True))
+    if (horizon := solution.problem.horizon) is not None:
+        document["policy_by_period"] = [
+            _rule(solution.policy.at(t), states) for t in range(horizon)
+        ]
+        rows = solution.value_array.tolist()
+        document["values_by_period"] = [dict(zip(states, row, strict=True)) for row in rows]
+    return json.dumps(document, indent=2)
+
+
+def _rule(policy: Policy, states: list[str]) -> dict[str, Any]:
+    mdp, weights = policy.mdp, policy.weights
+    actions = [a if isinstance(a, int) else label_text(a) for a in mdp.actions.tolist()]
+    played = mdp.choices.pair[weights[mdp.choices.pair] > 0]
+    shares: dict[str, dict[Any, float]] = {}
+    columns = (array[played].tolist() for array in (mdp.pair_state, mdp.pair_action, weights))
+    for state, action, share in zip(*columns, strict=True):
+        shares.setdefault(states[state], {})[actions[action]] = share
+    return {state: rule if len(rule) > 1 else next(iter(rule)) for state, rule in shares.items()}

@@ -1,0 +1,66 @@
+"""`lpmdp solve`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option, echo
+
+import lpmdp as lp
+from lpmdp.cli import options
+from lpmdp.core.errors import ModelError
+
+# Above this many coefficients, writing the Pyomo model takes far longer than the solve.
+PYOMO_LIMIT = 100_000
+
+_SOLVING: dict[str, Any] = {"rich_help_panel": "Solving", "show_default": False}
+_OUTPUT: dict[str, Any] = {"rich_help_panel": "Output", "show_default": False}
+_SOLVERS = "simplex, ipm, pdlp, value-iteration, policy-iteration, or one that Pyomo can drive."
+
+
+def solve(
+    model: options.Model,
+    discount: options.Discount = None,
+    horizon: options.Horizon = None,
+    average: options.Average = False,
+    total: options.Total = False,
+    terminating: options.Terminating = False,
+    settings: options.Settings = None,
+    minimize: options.Minimize = None,
+    terminal: options.Terminal = None,
+    initial: options.Initial = None,
+    target: options.Target = None,
+    reward: options.Reward = None,
+    decimal: options.Decimal = None,
+    encoding: options.Encoding = None,
+    form: Annotated[str | None, Option(help="primal (values) or dual (flows).", **_SOLVING)] = None,
+    solver: Annotated[str | None, Option(help=_SOLVERS, **_SOLVING)] = None,
+    rtol: Annotated[float | None, Option(help="Error allowed, relative.", **_SOLVING)] = None,
+    atol: Annotated[float | None, Option(help="Error allowed, absolute.", **_SOLVING)] = None,
+    as_json: Annotated[bool, Option("--json", help="Print everything as JSON.", **_OUTPUT)] = False,
+    out: Annotated[
+        Path | None, Option(help="Write the policy and values as CSV.", **_OUTPUT)
+    ] = None,
+) -> None:
+    """Solve a model, and print its policy, values and certificate.
+
+    An LP of up to 100,000 coefficients goes through Pyomo and HiGHS. A larger one takes the
+    fastest route to the same solution, unless --form or --solver asks otherwise.
+    """
+    from lpmdp.cli import report
+
+    criterion = options.criterion_from(discount, horizon, average, total, terminating)
+    reading = {"target": target or None, "reward": reward, "decimal": decimal, "encoding": encoding}
+    mdp = options.load_model(model, settings, minimize, terminal, initial, **reading)
+    if out is not None and out.exists() and Path(model).exists() and out.samefile(model):
+        raise ModelError(f"--out {out} would overwrite the model. Choose another name.")
+    if form is None and solver is None and _coefficients(mdp, horizon) <= PYOMO_LIMIT:
+        form = "dual"
+    route: dict[str, Any] = {"form": form, "solver": solver, "rtol": rtol, "atol": atol}
+    solution = lp.solve(mdp, criterion, **route)
+    if out is not None:
+        lp.io.write_table(report.as_table(solution), out)
+    echo(report.as_json(solution) if as_json else report.as_text(solution, out))
+
+
+def _coefficients(mdp: lp.MDP, horizon: int | None) -> int:
+    return (mdp.P.nnz + mdp.n_pairs) * (horizon or 1)
