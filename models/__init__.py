@@ -15,6 +15,7 @@ from lpmdp_models.random_groups import different_pair, selection_problem, simila
 from lpmdp_models.random_mdp import random_mdp
 from lpmdp_models.river_swim import river_swim
 from lpmdp_models.tandem_queues import tandem_queues
+from lpmdp_models.tiger import tiger, tiger_reports
 
 from lpmdp.core.mdp import MDP
 
@@ -30,6 +31,7 @@ CATALOGUE: dict[str, Callable[..., MDP]] = {
     "random_mdp": random_mdp,
     "river_swim": river_swim,
     "tandem_queues": tandem_queues,
+    "tiger": tiger,
 }
 
 __all__ = [
@@ -51,4 +53,6 @@ __all__ = [
     "selection_problem",
     "similar_pair",
     "tandem_queues",
+    "tiger",
+    "tiger_reports",
 ]

@@ -1,0 +1,99 @@
+"""Processes on which the Markov test and the A/B test are studied. Each takes a generator."""
+
+import numpy as np
+import pandas as pd
+from scipy.signal import lfilter
+
+import lpmdp as lp
+from lpmdp import data, inference
+
+BURN_IN = 20
+CRITERION = lp.Discounted(0.6)
+LOOKS = (300, 375, 450, 525, 600)
+
+
+def log_of(states, actions, rewards=0.0):
+    """A log from states [episode, time] or [episode, time, coordinate], and one action fewer."""
+    episodes, steps = np.shape(actions)
+    states = np.reshape(states, (episodes, steps + 1, -1))
+    names = [f"s{i}" for i in range(states.shape[2])]
+    table = {"episode": np.arange(episodes).repeat(steps), "action": np.ravel(actions)}
+    table["reward"] = np.broadcast_to(rewards, (episodes, steps)).ravel()
+    for i, name in enumerate(names):
+        table[name], table[f"next_{name}"] = states[:, :-1, i].ravel(), states[:, 1:, i].ravel()
+    return data.Trajectories.from_frame(pd.DataFrame(table), state=names)
+
+
+def chain(rng, memory, episodes=50, length=20, n_states=3):
+    """With probability `memory` the state before last returns; otherwise the action moves it."""
+    shape = (episodes, BURN_IN + length)
+    actions, states = rng.integers(2, size=shape), rng.integers(n_states, size=shape)
+    moves = actions + np.where(rng.random(shape) < 0.6, 0, rng.integers(1, n_states, size=shape))
+    returns = rng.random(shape) < memory
+    for t in range(1, shape[1] - 1):
+        moved = (states[:, t] + moves[:, t]) % n_states
+        states[:, t + 1] = np.where(returns[:, t], states[:, t - 1], moved)
+    return log_of(states[:, BURN_IN:], actions[:, BURN_IN:-1])
+
+
+def autoregression(rng, memory, episodes=50, length=20, persistence=0.5):
+    """The next state is persistence * state + memory * the state before + 0.1 * action + noise."""
+    shape = (episodes, BURN_IN + length)
+    actions = rng.integers(2, size=shape)
+    shocks = 0.1 * np.roll(actions, 1, axis=1) + rng.normal(0, 0.5, shape)
+    states = lfilter([1], [1, -persistence, -memory], shocks)
+    return log_of(states[:, BURN_IN:], actions[:, BURN_IN:-1])
+
+
+def two_examples(rng, effect, carryover, steps=500):
+    """The treatment raises the reward at once or, with `carryover`, only the later states."""
+    actions, noise = rng.integers(2, size=steps), rng.normal(0, 0.5, steps + 1)
+    if carryover:
+        states = lfilter([1], [1, -0.5], noise + effect * np.r_[0, actions])
+        return log_of(states, [actions], states[:-1])
+    return log_of(noise, [actions], noise[:-1] + effect * actions)
+
+
+def normal_reference(dimension):
+    """A sample that stands for independent normal coordinates of variance 0.25."""
+    half = np.random.default_rng(0).normal(0, 0.5, (1000, dimension))
+    return np.r_[half, -half]
+
+
+def _two_state_step(rng, state, action, effect):
+    return int(rng.random() < 0.3 + 0.3 * state + effect * action), state
+
+
+def _two_dimensional_step(rng, state, action, effect):
+    (x, y), own = state, action - 0.5
+    u, v, w = rng.standard_normal(3).tolist()
+    following = own * x + y / 4 + effect * action + u / 2, own * y + x / 4 + effect * action + v / 2
+    return following, 1 + (x + y) / 2 + 0.3 * w
+
+
+def experiment(rng, effect, assignment, degree=None, **options):
+    """A monitored experiment, on two states or, given a `degree`, in two dimensions."""
+    step, state = _two_state_step, int(rng.integers(2))
+    if degree is not None:
+        step, state = _two_dimensional_step, tuple(rng.normal(0, 0.5, 2))
+        options |= {"basis": data.Polynomial(degree), "reference": normal_reference(2)}
+    monitor = inference.ABMonitor(CRITERION, LOOKS, rng=rng, **options)
+    while not monitor.finished:
+        times = range(monitor.transitions, next(t for t in LOOKS if t > monitor.transitions))
+        actions = (
+            np.array(times) % 2 if assignment == "alternating" else rng.integers(2, size=len(times))
+        )
+        adapts = (
+            assignment == "adaptive" and times[0] > 0 and monitor.history.statistic.notna().any()
+        )
+        by_state = monitor.advantage([0, 1]) if adapts and degree is None else None
+        states, rewards = [state], []
+        for t in range(len(times)):
+            if adapts and rng.random() > 0.1:
+                gain = monitor.advantage([state])[0] if by_state is None else by_state[state]
+                actions[t] = gain > 0
+            state, reward = step(rng, state, int(actions[t]), effect)
+            states.append(state)
+            rewards.append(reward)
+        monitor.update(log_of(states, [actions], rewards))
+    return monitor

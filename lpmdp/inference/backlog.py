@@ -1,0 +1,96 @@
+"""Transitions that wait for the next look."""
+
+from __future__ import annotations
+
+import hashlib
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lpmdp.core.arrays import Bools, Floats, Ints
+from lpmdp.core.errors import DataError
+from lpmdp.core.labels import as_index, show_some
+from lpmdp.core.mdp import Sense
+from lpmdp.data.trajectories import Trajectories
+
+ARRAYS = ("state", "action", "payoff", "next_state", "terminated")
+
+
+@dataclass(frozen=True, eq=False)
+class Backlog:
+    """Rows without their episodes, and all labels seen so far, whose positions never change."""
+
+    states: pd.Index | None
+    actions: pd.Index
+    coordinates: tuple[Any, ...]
+    sense: Sense
+    state: Any
+    action: Ints
+    payoff: Floats
+    next_state: Any
+    terminated: Bools
+
+    def __len__(self) -> int:
+        return len(self.action)
+
+    @classmethod
+    def of(cls, batch: Trajectories, discount: float, earlier: Backlog | None) -> Backlog:
+        """A batch's rows, numbered with the labels of the earlier ones."""
+        states, actions, state, action = batch.states, batch.actions, batch.state, batch.action
+        next_state = batch.next_state
+        if earlier is not None:
+            if _kind(batch) != _kind(earlier):
+                raise DataError(
+                    f"This batch has {_kind(batch)}, but earlier ones had {_kind(earlier)}. "
+                    "Read all batches with the same options, `continuous` included."
+                )
+            actions, place = _merged(earlier.actions, actions)
+            action = place[action]
+            if states is not None:
+                states, place = _merged(earlier.states, states)
+                state, next_state = place[state], place[next_state]
+        rows = state, action, batch.payoffs(discount), next_state, batch.terminated
+        return cls(states, actions, batch.coordinates, batch.sense, *rows)
+
+    def after(self, earlier: Backlog | None) -> Backlog:
+        """The earlier rows and then these."""
+        if earlier is None:
+            return self
+        joined = {n: np.concatenate([getattr(earlier, n), getattr(self, n)]) for n in ARRAYS}
+        return replace(self, **joined)
+
+    def part(self, rows: slice) -> Backlog:
+        return replace(self, **{name: getattr(self, name)[rows].copy() for name in ARRAYS})
+
+    def digest(self, count: int) -> str:
+        """A fingerprint of the first rows."""
+        rows = np.column_stack([getattr(self, name)[:count] for name in ARRAYS]).astype("<f8")
+        return hashlib.sha256(rows.tobytes()).hexdigest()
+
+    def as_log(self) -> Trajectories:
+        """The rows as one series, for estimates that never look across rows."""
+        return Trajectories(
+            *(pd.Index([0]), np.array([0, len(self)]), self.states, self.actions),
+            *(self.state, self.action, self.payoff, self.next_state, self.terminated),
+            sense=self.sense,
+            coordinates=self.coordinates,
+        )
+
+
+def _kind(rows: Backlog | Trajectories) -> str:
+    amounts = "rewards" if rows.sense == "max" else "costs"
+    if rows.states is not None:
+        return f"{amounts} and finite states"
+    return f"{amounts} and continuous states {show_some(rows.coordinates, 1000)}"
+
+
+def _merged(known: Any, labels: pd.Index) -> tuple[pd.Index, Ints]:
+    """The known labels and then the new ones, and where each of `labels` stands among them."""
+    # One word among numbers makes a file's labels text, so 1 and "1" are the same label.
+    place = {str(label): i for i, label in enumerate(known.tolist())}
+    new = [label for label in labels.tolist() if str(label) not in place]
+    place |= {str(label): len(known) + i for i, label in enumerate(new)}
+    merged = as_index([*known.tolist(), *new]) if new else known
+    return merged, np.array([place[str(label)] for label in labels.tolist()], dtype=np.int32)

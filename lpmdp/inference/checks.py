@@ -1,0 +1,36 @@
+"""Checks of arguments that the tests share."""
+
+from numbers import Integral, Real
+
+from lpmdp.core.errors import DataError, ModelError
+from lpmdp.data.trajectories import Trajectories
+
+
+class TooLittleData(DataError):
+    """The log cannot answer the question yet, though more data of the same kind might."""
+
+
+def check_log(log: object) -> None:
+    """Refuse a table in a log's place."""
+    if not isinstance(log, Trajectories):
+        raise DataError(
+            f"A log is needed, not a {type(log).__name__}. "
+            "Make one with data.Trajectories.from_frame or from_csv."
+        )
+
+
+def check_count(name: str, count: int, most: int) -> None:
+    """Refuse an option that is not a whole number from 1 to `most`."""
+    if not isinstance(count, Integral) or not 1 <= count <= most:
+        raise ModelError(f"{name} must be a whole number from 1 to {most:,}, not {count!r}.")
+
+
+def check_alpha(alpha: float, n_resamples: int | None = None) -> None:
+    """Refuse a level that is no small probability, or that the bootstrap could never reach."""
+    if not isinstance(alpha, Real) or not 0 < float(alpha) <= 0.5:
+        raise ModelError(f"alpha must be above 0 and at most 0.5, such as 0.05, not {alpha!r}.")
+    if n_resamples is not None and alpha * (n_resamples + 1) < 1:
+        raise ModelError(
+            f"With {n_resamples:,} resamples nothing is ever rejected at level {alpha:g}. "
+            f"Raise n_resamples to {10 / alpha:,.0f} or so."
+        )

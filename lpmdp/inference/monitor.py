@@ -1,0 +1,231 @@
+"""The A/B test with several looks, updated batch by batch."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lpmdp.core.arrays import Floats
+from lpmdp.core.criteria import Discounted
+from lpmdp.core.errors import DataError, check_option
+from lpmdp.core.labels import show
+from lpmdp.data.basis import BASES, OneHot, live_states
+from lpmdp.data.trajectories import Trajectories
+from lpmdp.inference import monitor_file
+from lpmdp.inference.arms import Arm
+from lpmdp.inference.backlog import Backlog
+from lpmdp.inference.basis_choice import choose_basis
+from lpmdp.inference.checks import TooLittleData, check_log
+from lpmdp.inference.contrast import (
+    check_reference,
+    compare,
+    discount_of,
+    mean_features,
+    plain_reference,
+    two_actions,
+)
+from lpmdp.inference.monitor_state import Evidence, Look, Plan, Progress
+from lpmdp.inference.spending import next_boundary
+from lpmdp.io.reading import FilePath
+
+# Shorter batches can repeat by chance.
+SHORTEST_RECOGNISED_BATCH = 50
+
+
+class ABMonitor:
+    """A sequential test that the treatment is better, which may stop at any of the planned looks.
+
+    This is the test of Shi, Wang, Luo, Zhu, Ye and Song (2023), under the assumptions of `ab_test`.
+    The chance of a false rejection at any look is asymptotically `alpha`. A transition is kept only
+    until a look has used it. A look with too little data decides nothing, says why, and passes its
+    data and its share of `alpha` on.
+
+    Parameters
+    ----------
+    looks
+        The numbers of transitions after which to test, fixed beforehand. Batches may have any size.
+    spending
+        How `alpha` is spread: "obrien-fleming" and "cubic" save most of it for the late looks;
+        "pocock" and "exponential" spend it earlier.
+    treatment, control, reference, basis
+        As in `ab_test`. Whatever they leave to the data is fixed at the first look that decides.
+    """
+
+    def __init__(
+        self,
+        criterion: Discounted,
+        looks: Sequence[int],
+        *,
+        treatment: Any = None,
+        control: Any = None,
+        reference: Any = None,
+        basis: Any = None,
+        alpha: float = 0.05,
+        spending: str = "obrien-fleming",
+        n_resamples: int = 100_000,
+        rng: Any = None,
+    ) -> None:
+        rng = np.random.default_rng(rng)
+        self.plan = Plan(
+            *(discount_of(criterion), tuple(np.atleast_1d(looks).tolist()), alpha, spending),
+            *(n_resamples, int(rng.integers(2**53))),
+        )
+        if isinstance(basis, str):
+            check_option("basis", basis, [*BASES, "cv"])
+        request = control, treatment, plain_reference(reference, rng), basis
+        self._progress = Progress(request)
+
+    def update(self, batch: Trajectories, *, check_repeats: bool = True) -> ABMonitor:
+        """Add new transitions, and take every look that they complete. An error changes nothing.
+
+        A batch that begins with the whole of the first or the latest batch is refused as a repeat,
+        unless `check_repeats` is false. Rows after the test has stopped are not used.
+        """
+        check_log(batch)
+        if self.finished:
+            raise DataError(f"The test has stopped, and takes no more data. {self._verdict()}")
+        now = self._progress
+        if now.request is not None:  # Mistakes in it should not wait for the first look.
+            control, treatment, reference, _ = now.request
+            check_reference(reference, batch)
+            if control is None and treatment is None:
+                with suppress(TooLittleData):
+                    two_actions(batch, None, None)
+        new = Backlog.of(batch, self.plan.discount, now.backlog)
+        if check_repeats and any(new.digest(count) == digest for count, digest in now.batches):
+            raise DataError(
+                "This batch begins with rows that the monitor has seen. Give only the new rows."
+            )
+        batches = now.batches
+        if len(new) >= SHORTEST_RECOGNISED_BATCH:
+            batches = (*batches[:1], (len(new), new.digest(len(new))))
+        now = replace(now, backlog=new.after(now.backlog), batches=batches)
+        for due in self.plan.looks[len(now.looks) :]:
+            if due > now.transitions or now.reject:
+                break
+            now = _look(self.plan, now, due)
+        if now.backlog is not None and (now.reject or len(now.looks) == len(self.plan.looks)):
+            seen = now.looks[-1].transitions
+            now = replace(now, backlog=now.backlog.part(slice(0)), used=seen)
+        self._progress = now
+        return self
+
+    @property
+    def transitions(self) -> int:
+        """The number of transitions taken in so far."""
+        return self._progress.transitions
+
+    @property
+    def reject(self) -> bool:
+        """Whether the treatment has been shown to be better."""
+        return self._progress.reject
+
+    @property
+    def finished(self) -> bool:
+        return self.reject or len(self._progress.looks) == len(self.plan.looks)
+
+    @property
+    def history(self) -> pd.DataFrame:
+        """A row per look taken. Estimates at a look that stops the test early are biased upward."""
+        table = pd.DataFrame(self._progress.looks, columns=list(Look._fields))
+        return table.set_axis(pd.RangeIndex(1, len(table) + 1, name="look"))
+
+    def advantage(self, states: Any) -> Floats:
+        """By how much the treatment looks better from each state, for adaptive assignment."""
+        evidence, backlog = self._progress.evidence, self._progress.backlog
+        if evidence is None or backlog is None:
+            raise TooLittleData("No look has given an estimate yet. Randomise until one has.")
+        gain = evidence.basis(states) @ (evidence.coefficients[1] - evidence.coefficients[0])
+        return gain if backlog.sense == "max" else -gain
+
+    def save(self, path: FilePath) -> None:
+        """Write the state as versioned JSON. A failed write leaves the old file whole."""
+        monitor_file.write(path, self.plan, self._progress)
+
+    @classmethod
+    def load(cls, path: FilePath) -> ABMonitor:
+        """Resume a saved monitor. It goes on exactly as the original would have."""
+        monitor = cls.__new__(cls)
+        monitor.plan, monitor._progress = monitor_file.read(path)
+        return monitor
+
+    def _verdict(self) -> str:
+        looks, evidence = self._progress.looks, self._progress.evidence
+        reason = (
+            f" The last look decided nothing. {looks[-1].reason}"
+            if looks and looks[-1].reason
+            else ""
+        )
+        if not self.finished:
+            due = self.plan.looks[len(looks)]
+            return f"Continue: the next look is at {due:,} transitions.{reason}"
+        if evidence is None or reason:
+            return f"No verdict.{reason}"
+        control, treatment = map(show, evidence.actions)
+        return (
+            f"Action {treatment} is {'' if self.reject else 'not shown to be '}better than action "
+            f"{control} at level {self.plan.alpha:g} (asymptotic)."
+        )
+
+    def __repr__(self) -> str:
+        return (
+            f"After {self.transitions:,} transitions and {len(self._progress.looks)} of "
+            f"{len(self.plan.looks)} looks. {self._verdict()}"
+        )
+
+
+def _look(plan: Plan, now: Progress, due: int) -> Progress:
+    """The progress after testing on the first `due` transitions."""
+    assert now.backlog is not None
+    log = now.backlog.part(slice(due - now.used)).as_log()
+    decided = [look for look in now.looks if look.decision != "undecided"]
+    spent = [look.alpha_spent for look in decided]
+    try:
+        old = now.evidence or _first_evidence(plan, now.request, log)
+        basis = old.basis
+        if isinstance(basis, OneHot):
+            seen = live_states(log)
+            basis = OneHot([*basis.states, *seen[basis.states.get_indexer(seen) < 0]])
+        contrast = compare(log, basis, old.actions, old.reference, plan.discount, old.arms)
+    except TooLittleData as shortage:
+        look = Look(due, *[np.nan] * 4, max(spent, default=0.0), "undecided", str(shortage))
+        return replace(now, looks=(*now.looks, look))
+
+    # For looks j <= k, the bootstrap statistics have covariance (noise_j c_j / se_j)' c_k / se_k.
+    direction = contrast.influence / contrast.standard_error
+    links = np.zeros((len(decided) + 1, *direction.shape))
+    links[:-1, :, : old.links.shape[2]] = old.links
+    links[-1] = [arm.noise @ c for arm, c in zip(contrast.arms, direction, strict=True)]
+    correlation = np.pad(old.correlation, (0, 1))
+    correlation[-1] = correlation[:, -1] = (links * direction).sum(axis=(1, 2))
+    spent.append(plan.spent(due))
+    boundary = next_boundary(correlation, spent, plan.n_resamples, plan.seed)
+    z = log.sign * contrast.estimate / contrast.standard_error
+    decision = "reject" if z > boundary else "continue" if due < plan.looks[-1] else "not rejected"
+    look = Look(due, contrast.estimate, contrast.standard_error, z, boundary, spent[-1], decision)
+    return Progress(
+        request=None,
+        backlog=now.backlog.part(slice(due - now.used, None)),
+        used=due,
+        looks=(*now.looks, look),
+        evidence=Evidence(
+            *(old.actions, basis, old.reference, contrast.arms, contrast.coefficients),
+            *(links, correlation),
+        ),
+        batches=now.batches,
+    )
+
+
+def _first_evidence(plan: Plan, request: Any, log: Trajectories) -> Evidence:
+    control, treatment, reference, basis = request
+    actions = two_actions(log, control, treatment)
+    basis, _ = choose_basis(basis, log, actions, plan.discount, plan.seed)
+    nothing = np.zeros((2, 0)), np.zeros((0, 2, 0)), np.zeros((0, 0))
+    return Evidence(
+        actions, basis, mean_features(reference, log, basis), (Arm.empty(),) * 2, *nothing
+    )
