@@ -32,7 +32,7 @@ class Case(NamedTuple):
         return float(np.mean([self.rejects(rng) for rng in streams]))
 
     def passes(self, rate, runs):
-        """Within three Monte Carlo errors: of the level for a size, of the reference for a power."""
+        """Within three Monte Carlo errors: a size of the level, a power of its reference."""
         if self.null:
             return rate <= LEVEL + 3 * np.sqrt(LEVEL * (1 - LEVEL) / runs)
         p = self.expected

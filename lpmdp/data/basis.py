@@ -102,7 +102,7 @@ class Polynomial(Basis):
     powers: Any = None
 
     def __post_init__(self) -> None:
-        if not isinstance(self.degree, Integral) or not 0 <= self.degree <= 20:
+        if not isinstance(self.degree, Integral) or not 0 <= int(self.degree) <= 20:
             raise ModelError(
                 f"The degree must be a whole number from 0 to 20, not {self.degree!r}."
             )

@@ -96,6 +96,7 @@ def from_frame(
         time = next((name for name in ("step", "time") if table.has(name)), None)
     clock = None if time is None else table.get("time", time)
 
+    codes: Ints
     codes, episodes = np.zeros(len(frame), dtype=np.int32), pd.Index([0], name="episode")
     if "episode" in given:
         codes, episodes = read.labels(given["episode"], "episode")

@@ -8,7 +8,7 @@ enters the estimate and its standard error.
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -84,8 +84,9 @@ class Arm:
     def widened(self, size: int) -> Arm:
         """With zeros for functions that vanish on all the rows so far."""
         extra = size - len(self.vector)
-        names = [f.name for f in fields(self) if isinstance(getattr(self, f.name), np.ndarray)]
-        return replace(self, **{n: widen(getattr(self, n), extra) for n in names})
+        arrays = self.matrix, self.vector, self.squares, self.noise
+        matrix, vector, squares, noise = (widen(array, extra) for array in arrays)
+        return replace(self, matrix=matrix, vector=vector, squares=squares, noise=noise)
 
     def after(self, rows: Rows, basis: Basis, action: Any) -> tuple[Arm, Floats]:
         """The sums with new rows added, and the coefficients. Raises if they are not determined."""
@@ -99,7 +100,7 @@ class Arm:
             old.payoff_squares + float(rows.payoff @ rows.payoff),
         )
         arm._check(basis, show(action))
-        coefficients = np.linalg.solve(arm.matrix, arm.vector)
+        coefficients = np.linalg.solve(arm.matrix, arm.vector).astype(float)
         scores = rows.now * rows.errors(coefficients)[:, None]
         return replace(arm, noise=old.noise + _dense(scores.T @ scores)), coefficients
 

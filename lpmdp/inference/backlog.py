@@ -58,7 +58,9 @@ class Backlog:
         """The earlier rows and then these."""
         if earlier is None:
             return self
-        joined = {n: np.concatenate([getattr(earlier, n), getattr(self, n)]) for n in ARRAYS}
+        joined: dict[str, Any] = {
+            n: np.concatenate([getattr(earlier, n), getattr(self, n)]) for n in ARRAYS
+        }
         return replace(self, **joined)
 
     def part(self, rows: slice) -> Backlog:
@@ -72,8 +74,12 @@ class Backlog:
     def as_log(self) -> Trajectories:
         """The rows as one series, for estimates that never look across rows."""
         return Trajectories(
-            *(pd.Index([0]), np.array([0, len(self)]), self.states, self.actions),
-            *(self.state, self.action, self.payoff, self.next_state, self.terminated),
+            episodes=pd.Index([0]),
+            start=np.array([0, len(self)]),
+            states=self.states,
+            actions=self.actions,
+            reward=self.payoff,
+            **{name: getattr(self, name) for name in ARRAYS if name != "payoff"},
             sense=self.sense,
             coordinates=self.coordinates,
         )

@@ -96,7 +96,9 @@ def mean_features(reference: Any, log: Trajectories, basis: Basis) -> Floats:
         return basis(log.state if isinstance(reference, str) else reference).mean(axis=0)
     weights = _finite_weights(reference, log, basis)
     if isinstance(basis, OneHot):
-        return np.bincount(basis.states.get_indexer(weights.index), weights, basis.size)
+        return np.bincount(basis.states.get_indexer(weights.index), weights, basis.size).astype(
+            float
+        )
     return weights.to_numpy() @ basis(weights.index)
 
 
@@ -162,7 +164,7 @@ def compare(
 ) -> Contrast:
     """Add a log to the earlier sums. Raises `TooLittleData` if no estimate can be trusted."""
     rows = Rows.by_action(log, basis, actions, discount)
-    fits = [arm.after(*new) for arm, *new in zip(earlier, rows, [basis] * 2, actions, strict=True)]
+    fits = [earlier[side].after(rows[side], basis, actions[side]) for side in (0, 1)]
     arms, coefficients = tuple(fit[0] for fit in fits), np.array([fit[1] for fit in fits])
     reference = widen(reference, basis.size - len(reference))
     influence = np.array([np.linalg.solve(arm.matrix.T, reference) for arm in arms])

@@ -72,7 +72,9 @@ def _finite(log: Trajectories, order: int) -> Trajectories:
 
     first = np.flatnonzero(~pd.Index(codes).duplicated())
     now, then = np.split(codes, 2)
-    return replace(log, states=as_index(map(label, first), "state"), state=now, next_state=then)
+    return replace(
+        log, states=as_index(map(label, first.tolist()), "state"), state=now, next_state=then
+    )
 
 
 def _continuous(log: Trajectories, order: int) -> Trajectories:

@@ -5,6 +5,7 @@ state, and its backward residual at lag q is of the pair in row r - order - q.
 """
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -122,8 +123,10 @@ class CountResiduals:
         )
 
 
-def _signs(count: int, rng: np.random.Generator) -> Floats:
-    return np.float32([-1, 1])[rng.integers(2, size=(count, SIGN_FUNCTIONS), dtype=np.uint8)]
+def _signs(count: int, rng: np.random.Generator) -> Any:
+    return np.array([-1, 1], np.float32)[
+        rng.integers(2, size=(count, SIGN_FUNCTIONS), dtype=np.uint8)
+    ]
 
 
 def _commonest(codes: Ints) -> tuple[Ints, Ints]:

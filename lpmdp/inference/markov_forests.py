@@ -68,7 +68,7 @@ class ForestResiduals:
         for i, result in enumerate(results):
             self.residuals[2 * i // len(tasks), tasks[i][3]] = result
 
-    def chunks(self) -> Iterator[Floats]:
+    def chunks(self) -> Iterator[Any]:
         forward, backward = self.residuals
         for first in range(0, len(self.rows), CHUNK_ROWS):
             places = np.arange(first, min(first + CHUNK_ROWS, len(self.rows)))

@@ -193,7 +193,9 @@ def _look(plan: Plan, now: Progress, due: int) -> Progress:
             basis = OneHot([*basis.states, *seen[basis.states.get_indexer(seen) < 0]])
         contrast = compare(log, basis, old.actions, old.reference, plan.discount, old.arms)
     except TooLittleData as shortage:
-        look = Look(due, *[np.nan] * 4, max(spent, default=0.0), "undecided", str(shortage))
+        look = Look(
+            due, np.nan, np.nan, np.nan, np.nan, max([0.0, *spent]), "undecided", str(shortage)
+        )
         return replace(now, looks=(*now.looks, look))
 
     # For looks j <= k, the bootstrap statistics have covariance (noise_j c_j / se_j)' c_k / se_k.
