@@ -13,6 +13,7 @@ from lpmdp_models.misleading_pool import misleading_pool
 from lpmdp_models.queue_admission import queue_admission
 from lpmdp_models.random_groups import different_pair, selection_problem, similar_pair
 from lpmdp_models.random_mdp import random_mdp
+from lpmdp_models.river import river
 from lpmdp_models.river_swim import river_swim
 from lpmdp_models.tandem_queues import tandem_queues
 from lpmdp_models.tiger import tiger, tiger_reports
@@ -29,6 +30,7 @@ CATALOGUE: dict[str, Callable[..., MDP]] = {
     "machine_replacement": machine_replacement,
     "queue_admission": queue_admission,
     "random_mdp": random_mdp,
+    "river": river,
     "river_swim": river_swim,
     "tandem_queues": tandem_queues,
     "tiger": tiger,
@@ -49,6 +51,7 @@ __all__ = [
     "misleading_pool",
     "queue_admission",
     "random_mdp",
+    "river",
     "river_swim",
     "selection_problem",
     "similar_pair",

@@ -33,6 +33,8 @@ class OutcomeRows:
     pair_row : int array over pairs
     next_state, reward : arrays over entries
         Pair p owns the entries `entry_start[p]` to `entry_start[p + 1]`.
+    disturbed : bool
+        Whether outcomes are values of a disturbance. Otherwise `outcome` holds successors.
     """
 
     start: Ints
@@ -42,6 +44,7 @@ class OutcomeRows:
     pair_row: Ints
     next_state: Ints
     reward: Floats
+    disturbed: bool = True
 
     @classmethod
     def of(cls, mdp: MDP) -> OutcomeRows:
@@ -50,8 +53,15 @@ class OutcomeRows:
             return mdp.rows
         P, each = mdp.P, mdp.transition_reward
         reward = np.repeat(mdp.reward, np.diff(P.indptr)) if each is None else each
-        level = P.indices.astype(float)
-        return cls(P.indptr, P.indices, level, P.data, np.arange(mdp.n_pairs), P.indices, reward)
+        return cls.of_successors(P.indptr, P.indices, P.data, reward)
+
+    @classmethod
+    def of_successors(
+        cls, start: Ints, next_state: Ints, probability: Floats, reward: Floats
+    ) -> OutcomeRows:
+        """A row for each pair, whose outcomes are its successors."""
+        level, pair_row = next_state.astype(float), np.arange(len(start) - 1)
+        return cls(start, next_state, level, probability, pair_row, next_state, reward, False)
 
     @property
     def n_rows(self) -> int:
@@ -98,7 +108,7 @@ class OutcomeRows:
         return OutcomeRows(
             np.append(0, np.cumsum(np.diff(self.start)[kept])),
             *(self.outcome[cells], self.level[cells], self.probability[cells], pair_row),
-            *(self.next_state[entries], self.reward[entries]),
+            *(self.next_state[entries], self.reward[entries], self.disturbed),
         )
 
     def merged(self, n_states: int) -> tuple[sp.csr_array, Floats]:

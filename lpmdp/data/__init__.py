@@ -1,8 +1,10 @@
 """Trajectories, counts and the models fitted to them."""
 
 from lpmdp.data.basis import Basis, OneHot, Polynomial, Spline
+from lpmdp.data.confidence import confidence_set
 from lpmdp.data.fitted import Fit, pool
 from lpmdp.data.fitting import fit
+from lpmdp.data.sampling import sample
 from lpmdp.data.trajectories import Trajectories
 
 __all__ = [
@@ -12,6 +14,8 @@ __all__ = [
     "Polynomial",
     "Spline",
     "Trajectories",
+    "confidence_set",
     "fit",
     "pool",
+    "sample",
 ]

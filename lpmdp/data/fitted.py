@@ -15,6 +15,7 @@ from lpmdp.core.arrays import Bools, Floats, Ints, entries_of_rows, frozen
 from lpmdp.core.disturbance import DisturbanceModel
 from lpmdp.core.errors import DataError, check_option
 from lpmdp.core.labels import encode, show
+from lpmdp.core.mdp import Sense
 from lpmdp.core.outcomes import OutcomeMDP, OutcomeRows
 from lpmdp.core.policy import same_pairs
 
@@ -105,6 +106,61 @@ class Fit:
         """The number of draws behind each (state, action)."""
         draws = self.totals[self.rows.pair_row].astype(np.int64)
         return pd.Series(draws, index=self.mdp.pairs, name="visits")
+
+    def declared_range(self) -> tuple[float, float]:
+        """`reward_range`, or an error that asks for it."""
+        if self.reward_range is None:
+            raise DataError(
+                "A guarantee needs the range of possible rewards, which data cannot show. "
+                "Fit with reward_range=(low, high)."
+            )
+        return self.reward_range
+
+    @property
+    def unseen_rewards(self) -> tuple[Floats, Floats]:
+        """For each pair, the least and the most that a move outside `rows` could pay."""
+        exact = self.known_rewards & (self.visits.to_numpy() > 0)
+        low, high = (np.where(exact, self.mdp.reward, end) for end in self.declared_range())
+        return low, high
+
+    def confidence_set(self, kind: Any = "kl", *, confidence_level: float = 0.95) -> Any:
+        """An ambiguity set that holds the true model; see `lpmdp.data.confidence_set`."""
+        from lpmdp.data.confidence import confidence_set
+
+        return confidence_set(self, kind, confidence_level=confidence_level)
+
+    def with_reward(
+        self,
+        reward: Any,
+        *,
+        sense: Sense | None = None,
+        reward_range: tuple[float, float] | None = None,
+    ) -> Fit:
+        """The same data with another known amount, such as a cost, and no terminal values.
+
+        `reward` takes any form that `MDP.over_pairs` does. Only states that were never seen need
+        a `reward_range`; by default it is the range of the amounts, unless there may be such.
+        """
+        mdp, rows = self.mdp, self.rows
+        amounts = mdp.over_pairs(reward, "reward")
+        if reward_range is None and self.support != "open":
+            reward_range = float(amounts.min()), float(amounts.max())
+        merge = sp.eye_array(len(self.counts), format="csr")
+        if not self.known_rewards:  # outcomes that differed only in their reward become one
+            P = mdp.P
+            changes = np.diff(rows.entry_pair.astype(np.int64) * mdp.n_states + rows.next_state)
+            entry = np.append(0, np.cumsum(changes != 0))
+            merge = sp.csr_array((merge.data, entry, merge.indptr), shape=(len(entry), P.nnz))
+            rows = OutcomeRows.of_successors(P.indptr, P.indices, P.data, P.data)
+        labelled = replace(mdp, sense=sense or mdp.sense, terminal_values=None)
+        return replace(
+            self,
+            mdp=OutcomeMDP.like(labelled, replace(rows, reward=amounts[rows.entry_pair])),
+            counts=frozen(self.counts @ merge),
+            known_rewards=True,
+            reward_range=reward_range,
+            episodes=None if self.episodes is None else self.episodes @ merge,
+        )
 
     def to_frame(self) -> pd.DataFrame:
         """A line for each pair and outcome, with its count and its estimated probability."""
@@ -204,7 +260,7 @@ class Fit:
         for length in np.unique(lengths):
             alike = np.flatnonzero(lengths == length)
             cells = self.rows.start[alike, None] + np.arange(length)
-            totals = self.totals[alike].astype(np.int64)
+            totals = self.totals[alike].round().astype(np.int64)
             counts[:, cells] = rng.multinomial(
                 totals, self.rows.probability[cells], (size, len(alike))
             )

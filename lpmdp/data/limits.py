@@ -34,9 +34,10 @@ def row_risk(fit: Fit, risk: float, events: float | None = None) -> Floats:
     return risk / (events or n_sampled(fit)) / sizes
 
 
-def kl_budgets(fit: Fit, risk: float) -> Floats:
-    """Bounds on n KL(frequencies || truth), by row."""
-    return np.log(n_sampled(fit) / risk) + radii.mixture_regret(fit.totals, n_outcomes(fit))
+def kl_budgets(fit: Fit, risk: float, draws: Floats | None = None) -> Floats:
+    """Bounds on n KL(frequencies || truth), by row, at the fit's sample sizes or at `draws`."""
+    n = fit.totals if draws is None else draws
+    return np.log(n_sampled(fit) / risk) + radii.mixture_regret(n, n_outcomes(fit))
 
 
 def l1_radii(fit: Fit, risk: float, events: float | None = None) -> Floats:
@@ -52,12 +53,15 @@ def dkw_radii(fit: Fit, risk: float, events: float | None = None) -> Floats:
     return radii.hoeffding_radius(fit.totals, row_risk(fit, risk, events)) * free
 
 
-def box_limits(fit: Fit, risk: float, events: float | None = None) -> tuple[Floats, Floats]:
-    """Clopper-Pearson limits on the probability of each cell."""
+def box_limits(
+    fit: Fit, risk: float, events: float | None = None, *, bernstein: bool = False
+) -> tuple[Floats, Floats]:
+    """Limits on the probability of each cell: Clopper-Pearson, or empirical Bernstein."""
     require_listed(fit, "A box")
     row = fit.rows.cell_row
     share = row_risk(fit, risk, events) / n_outcomes(fit)
-    return radii.binomial_limits(fit.counts, fit.totals[row], share[row])
+    ends = radii.bernstein_limits if bernstein else radii.binomial_limits
+    return ends(fit.counts, fit.totals[row], share[row])
 
 
 def band_limits(fit: Fit, risk: float, kind: str = "binomial") -> tuple[Floats, Floats]:

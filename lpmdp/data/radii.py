@@ -1,5 +1,6 @@
 """How far frequencies may lie from probabilities. `risk` is the probability of lying farther."""
 
+from math import ceil
 from numbers import Real
 from typing import Any
 
@@ -8,6 +9,9 @@ from scipy.special import betainccinv, betaincinv, gammaln
 
 from lpmdp.core.arrays import Floats
 from lpmdp.core.errors import ModelError
+
+# At this sample size no radius is capped, so each falls as the square root from there.
+_MANY = 2.0**60
 
 
 def risk_of(confidence_level: float) -> float:
@@ -59,3 +63,26 @@ def binomial_limits(count: Floats, n: Floats, risk: Any) -> tuple[Floats, Floats
     some, short = np.maximum(count, 1), np.maximum(n - count, 1)
     lower = np.where(count > 0, betaincinv(some, n - count + 1, risk / 2), 0.0)
     return lower, np.where(count < n, betainccinv(count + 1, short, risk / 2), 1.0)
+
+
+def bernstein_limits(count: Floats, n: Floats, risk: Any) -> tuple[Floats, Floats]:
+    """Maurer and Pontil's (2009) limits for a probability, with `risk / 2` on each side."""
+    share, rate = count / np.maximum(n, 1), np.log(4 / risk) / np.maximum(n - 1, 1)
+    margin = np.where(n > 1, np.sqrt(2 * share * (1 - share).clip(0) * rate) + 7 * rate / 3, 1.0)
+    return np.maximum(share - margin, 0), np.minimum(share + margin, 1)
+
+
+def hoeffding_sample_size(error: float, risk: float, width: float = 1.0) -> int:
+    """The fewest draws at which Hoeffding's bound is at most `error`."""
+    return _draws_for(error, hoeffding_radius(_MANY, risk, width))
+
+
+def weissman_sample_size(error: float, risk: float, outcomes: int) -> int:
+    """The fewest draws at which Weissman's bound is at most `error`."""
+    return _draws_for(error, weissman_radius(_MANY, risk, outcomes))
+
+
+def _draws_for(error: float, radius_at_many: float) -> int:
+    if not error > 0:
+        raise ModelError(f"error is {error!r}. Give a number above 0.")
+    return ceil(_MANY * (radius_at_many / error) ** 2)

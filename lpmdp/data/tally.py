@@ -66,11 +66,8 @@ def rows_of(
     if known:
         _check_paid(mdp, moves, reward[cell], "Correct one of them, or use rewards='estimated'")
     pair, successor = np.divmod(cells, n)
-    start, blank = row_starts(pair, mdp.n_pairs), np.zeros(len(cells))
-    level = successor.astype(float)
-    return OutcomeRows(
-        start, successor, level, blank, np.arange(mdp.n_pairs), successor, reward
-    ), cell
+    start = row_starts(pair, mdp.n_pairs)
+    return OutcomeRows.of_successors(start, successor, np.zeros(len(cells)), reward), cell
 
 
 def disturbances_of(mdp: MDP, moves: Moves) -> tuple[OutcomeRows, Ints]:

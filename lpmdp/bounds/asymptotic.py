@@ -1,0 +1,133 @@
+"""Intervals that are right only in the limit. An outcome that was never seen escapes them all."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtri
+
+from lpmdp.bounds.exposure import Exposure
+from lpmdp.bounds.question import Question
+from lpmdp.core.arrays import Floats
+from lpmdp.core.criteria import Average
+from lpmdp.core.errors import DataError, ModelError, TooLargeError, UnsupportedError
+from lpmdp.core.parallel import run_tasks
+from lpmdp.data.fitted import Fit
+from lpmdp.solving.solution import Solution
+
+# Up to this many states a batch of dense solves beats one sparse solve after another.
+MOST_DENSE_STATES = 150
+MOST_BIAS_STATES = 3000
+BATCH_NUMBERS, LARGEST_BATCH = 2_000_000, 500
+
+
+def _visits(question: Question) -> Floats:
+    """Occupancies [period, state]. A row without data must not be among those reached."""
+    mdp = question.plug_in.mdp
+    occupancy = np.atleast_2d(question.plug_in.occupancy_array)
+    visits = np.array([np.bincount(mdp.pair_state, x, mdp.n_states) for x in occupancy])
+    for exposure, reached in zip(question.exposures, occupancy > 0, strict=True):
+        fit = exposure.fit
+        if (blind := reached & fit.uncertain & (fit.visits.to_numpy() == 0)).any():
+            raise DataError(f"It needs data for {mdp.name_pair(int(blind.argmax()))}.")
+    return visits
+
+
+def influence(question: Question) -> Floats:
+    """The objective's derivative by each cell's probability, centred in each row.
+
+    It is the dual solution times the deviation of reward plus discounted primal solution.
+    """
+    if isinstance(question.criterion, Average):
+        raise UnsupportedError("It needs Discounted, FiniteHorizon or Total.")
+    found = np.zeros(len(question.fit.counts) + 1)
+    periods = zip(question.exposures, _visits(question), question.next_values, strict=True)
+    for e, visits, values in periods:
+        deviation = e.centred(e.payoffs(question.discount, values))
+        # Under Total, a cycle that is never left has infinite visits and no deviation.
+        weight = np.where(np.isfinite(visits), visits, 0.0)[e.state[e.term]]
+        np.add.at(found, e.cell, weight * deviation)
+    return found[:-1]
+
+
+def delta(question: Question) -> tuple[float, float]:
+    """The normal interval of Mannor, Simester, Sun and Tsitsiklis (2007)."""
+    rows, draws = question.fit.rows, np.maximum(question.fit.totals, 1)
+    variance = (rows.row_sums(rows.probability * influence(question) ** 2) / draws).sum()
+    return question.around_estimate(-ndtri(question.risk / question.tails) * np.sqrt(variance))
+
+
+def plug_in_bias(fit: Fit, solution: Solution) -> float:
+    """By how much the estimate of a given policy's discounted value is too high, to second order.
+
+    This is the bias of Mannor, Simester, Sun and Tsitsiklis (2007). It leaves out the optimism
+    that comes from choosing the policy on the same data.
+    """
+    question = Question.of(fit, solution, given=True)
+    question.require("discounted")
+    (e,), n = question.exposures, fit.mdp.n_states
+    if n > MOST_BIAS_STATES:
+        raise TooLargeError(
+            f"The bias needs a dense inverse, of at most {MOST_BIAS_STATES} states."
+        )
+    if len(np.unique(e.row)) < len(e.row):
+        raise UnsupportedError("The bias needs a separate sample for each state.")
+    chain, moves = e.chain(question.discount, e.probability), e.moves.tocoo()
+    inverse, owner = np.linalg.inv(chain.matrix.toarray()), e.state[e.term]
+    returns = np.bincount(moves.row, moves.data * inverse[moves.col, owner[moves.row]])
+    deviation = e.centred(e.payoffs(question.discount, question.next_values[0]))
+    covariance = e.sums(e.probability * returns * deviation) / np.maximum(e.draws, 1)
+    return float(question.discount * _visits(question)[0][e.state] @ covariance)
+
+
+def bootstrap(
+    question: Question, n_resamples: int = 2000, rng: Any = None, n_jobs: int | None = None
+) -> tuple[float, float]:
+    """Percentiles of the policy's value over redrawn rows, or redrawn episodes of a log."""
+    question.require_bounded()
+    _visits(question)
+    if not isinstance(n_resamples, int | np.integer) or n_resamples < 2:
+        raise ModelError(f"n_resamples is {n_resamples!r}. Give a whole number from 2 up.")
+    fit = question.fit
+    if fit.episodes is not None and fit.episodes.shape[0] < 2:
+        raise DataError("It needs several episodes to redraw.")
+    n_episodes = 0 if fit.episodes is None else fit.episodes.shape[0]
+    numbers = max(len(fit.rows.reward), n_episodes, min(fit.mdp.n_states, MOST_DENSE_STATES) ** 2)
+    size = int(np.clip(BATCH_NUMBERS // numbers, 1, LARGEST_BATCH))
+    sizes = np.diff(np.r_[0:n_resamples:size, n_resamples])
+    streams = np.random.default_rng(rng).spawn(len(sizes))
+    tasks = [(question, *task) for task in zip(sizes, streams, strict=True)]
+    values = np.concatenate(
+        list(run_tasks(_replicates, tasks, n_jobs=n_jobs, description="bootstrap"))
+    )
+    tail = question.risk / question.tails
+    low, high = np.quantile(values, [tail, 1 - tail])
+    return float(low), float(high)
+
+
+def _replicates(question: Question, size: int, rng: np.random.Generator) -> Floats:
+    fit, discount = question.fit, question.discount
+    # The appended 0 is the probability of elsewhere, whose cell is -1.
+    frequencies = np.pad(fit.frequencies(fit.resample(size, rng)), ((0, 0), (0, 1)))
+    stops = np.append(fit.mdp.terminal_values, 0.0)[:, None]
+    if question.horizon is None:
+        (e,) = question.exposures
+        values = _discounted_values(e, discount, frequencies[:, e.cell], stops)
+    else:
+        values = np.append(question.final_values(), 0.0)[:, None]
+        for e in reversed(question.exposures):
+            payoffs = e.listed_reward[:, None] + discount * (e.moves @ values)
+            values = e.averaging(np.ones(len(e.cell))) @ (frequencies.T[e.cell] * payoffs) + stops
+    return question.initial @ values[:-1]
+
+
+def _discounted_values(e: Exposure, discount: float, batch: Floats, stops: Floats) -> Floats:
+    """Values [state, replicate] from probabilities [replicate, outcome]."""
+    n = len(stops)
+    paid = (e.averaging(e.listed_reward) @ batch.T + stops).T
+    if n > MOST_DENSE_STATES:
+        return np.array([e.chain(discount, p).solve(b) for p, b in zip(batch, paid, strict=True)]).T
+    moves = e.moves.tocoo()
+    where = (slice(None), e.state[e.term[moves.row]], moves.col)
+    matrices = np.tile(np.eye(n), (len(batch), 1, 1))
+    np.subtract.at(matrices, where, discount * moves.data * batch[:, moves.row])
+    return np.linalg.solve(matrices, paid[..., None])[..., 0].T

@@ -1,0 +1,199 @@
+"""Finite-sample intervals from the worst and best value over a set around each estimate."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+import scipy.sparse as sp
+
+from lpmdp.ambiguity import L1, AmbiguitySet, Interval, Outcomes, ReverseKL
+from lpmdp.bounds.exposure import Exposure
+from lpmdp.bounds.question import Question
+from lpmdp.core.arrays import EPS, Floats, as_floats
+from lpmdp.core.errors import DataError
+from lpmdp.data import limits, radii
+from lpmdp.data.fitted import Fit
+
+# From the outcomes' payoffs to each term's least mean, its distribution, and a bound on the error.
+Reply: TypeAlias = Callable[[Floats], tuple[Floats, Floats, float]]
+
+MOST_ROUNDS = 100
+RELATIVE_RESIDUAL = 1e-10
+# The sample sizes at which the two time-uniform budgets are compared.
+FEW_DRAWS, MANY_DRAWS = 10.0, 1e7
+
+
+def least_values(
+    exposure: Exposure,
+    reply: Reply,
+    discount: float,
+    reward: Floats,
+    stops: Floats,
+    guess: Floats,
+) -> Floats:
+    """A lower bound on the fixed point of nature's minimising operator T, by policy iteration.
+
+    `stops` holds the terminal values, followed by the floor for elsewhere. The iterates approach
+    from above, so each is lowered by its residual max(v - T v) / (1 - discount).
+    """
+    live = np.append(~exposure.fit.mdp.is_terminal, False)
+    values, best = np.where(live, guess, stops), np.full(len(stops), -np.inf)
+    for _ in range(MOST_ROUNDS):
+        elsewhere = _lowest_state(exposure, values)
+        means, worst, error = reply(reward + discount * (exposure.moves @ values))
+        change = (exposure.by_state(means) - values) * live
+        scale = np.abs(values).max()
+        error = error * np.bincount(exposure.state).max() + 4 * EPS * scale
+        best = np.maximum(best, values - live * (max(-change.min(), 0) + error) / (1 - discount))
+        if np.abs(change).max() <= RELATIVE_RESIDUAL * (1 - discount) * scale + 4 * error:
+            break
+        values = values + exposure.chain(discount, worst, elsewhere).solve(change)
+    return best
+
+
+def _lowest_state(exposure: Exposure, values: Floats) -> int | None:
+    """If every state is known, set the value of elsewhere to the least, and return that state."""
+    if exposure.fit.support != "all":
+        return None
+    values[-1] = values[:-1].min()
+    return int(values[:-1].argmin())
+
+
+def discounted_bound(question: Question, reply: Reply, sign: float, guess: Any = None) -> Floats:
+    """Lower bounds on `sign` times the value of each state, and then of elsewhere."""
+    (exposure,) = question.exposures
+    stops = np.append(sign * question.fit.mdp.terminal_values, question.floors(sign))
+    guess = np.append(sign * question.plug_in.value_array, 0.0) if guess is None else guess
+    return least_values(exposure, reply, question.discount, exposure.reward(sign), stops, guess)
+
+
+def robust_ends(
+    question: Question, set_of: Callable[[Exposure], AmbiguitySet]
+) -> tuple[float, float]:
+    """The least and the greatest objective when each term may move within its set."""
+    question.require_bounded()
+    replies = {e: reply_of(e, set_of(e)) for e in dict.fromkeys(question.exposures)}
+
+    def lower(sign: float) -> float:
+        if question.horizon is None:
+            values = discounted_bound(question, replies[question.exposures[0]], sign)
+            return float(question.initial @ values[:-1])
+        floors = question.floors(sign)
+        values = np.append(sign * question.final_values(), floors[-1])
+        for t, exposure in reversed(list(enumerate(question.exposures))):
+            _lowest_state(exposure, values)
+            payoffs = exposure.reward(sign) + question.discount * (exposure.moves @ values)
+            means, _, error = replies[exposure](payoffs)
+            stops = np.append(sign * exposure.fit.mdp.terminal_values, floors[t])
+            values = exposure.by_state(means - error) + stops
+        return float(question.initial @ values[:-1])
+
+    return both_ends(question, lower)
+
+
+def both_ends(question: Question, lower: Callable[[float], float]) -> tuple[float, float]:
+    """The ends that were asked for. An upper bound is a lower bound for the negated rewards."""
+    low = -np.inf if question.side == "upper" else lower(1.0)
+    return low, np.inf if question.side == "lower" else -lower(-1.0)
+
+
+def reply_of(exposure: Exposure, ambiguity: AmbiguitySet) -> Reply:
+    """Nature's reply within a set that has a row for each term."""
+    return ambiguity.bind(Outcomes.ragged(exposure.start, exposure.probability)).extreme
+
+
+def likelihood_ball(exposure: Exposure, budget: Any) -> ReverseKL:
+    """The distributions with n KL(frequencies || distribution) within each term's budget."""
+    with np.errstate(divide="ignore"):
+        return ReverseKL(np.where(exposure.uncertain, budget / exposure.draws, 0.0))
+
+
+def kl(question: Question, share: float = 1.0) -> tuple[float, float]:
+    """Each term gets a likelihood ball of its own. `share` is the part of the risk to spend."""
+    budgets = _budgets(question, share * question.risk)
+    return robust_ends(question, lambda e: likelihood_ball(e, budgets[e.fit][e.row]))
+
+
+def _budgets(question: Question, risk: float) -> dict[Fit, Floats]:
+    """Each row's bound on n KL: either for a few fixed means, or for whole distributions.
+
+    A fixed mean needs no allowance for the number of outcomes, but there is one for each period
+    and each policy that could have been chosen. The pick must not depend on what was observed.
+    """
+    fits = list(dict.fromkeys(question.fits))
+    events, shares = question.log_events - np.log(risk), risk / len(fits)
+
+    def for_means(n: Any) -> Any:
+        extra = radii.mixture_regret(n, 2) if question.logged else np.log(question.tails) + 0 * n
+        return events + extra
+
+    def advantage(n: float | None) -> float:
+        gaps = []
+        for fit in fits:
+            draws = fit.totals if n is None else np.full(len(fit.totals), n)
+            gaps.append((limits.kl_budgets(fit, shares, draws) - for_means(draws))[fit.needed])
+        return float(np.mean(np.concatenate(gaps))) if any(map(len, gaps)) else -np.inf
+
+    if not question.logged:
+        of_means = advantage(None) >= 0
+    elif advantage(FEW_DRAWS) >= -np.log(2):
+        of_means = True
+    elif advantage(MANY_DRAWS) <= np.log(2):
+        of_means = False
+    else:  # logged sample sizes are data too, so taking the smaller costs half the risk
+        return {
+            fit: np.log(2) + np.minimum(for_means(fit.totals), limits.kl_budgets(fit, shares))
+            for fit in fits
+        }
+    return {f: for_means(f.totals) if of_means else limits.kl_budgets(f, shares) for f in fits}
+
+
+def _share(question: Question, exposure: Exposure) -> tuple[Fit, float, int | None]:
+    """A fit, its part of the risk, and the number of rows to split that among."""
+    fit = exposure.fit
+    return fit, question.risk / len(set(question.fits)), question.sampled_rows(fit)
+
+
+def l1(question: Question) -> tuple[float, float]:
+    """Weissman's ball around each row."""
+    return robust_ends(
+        question, lambda e: L1(limits.l1_radii(*_share(question, e))[e.row], support="listed")
+    )
+
+
+def box(question: Question, bernstein: bool = False) -> tuple[float, float]:
+    """Limits on each probability: Clopper and Pearson's, or Maurer and Pontil's."""
+
+    def set_of(e: Exposure) -> Interval:
+        ends = limits.box_limits(*_share(question, e), bernstein=bernstein)
+        column = np.arange(len(e.cell)) - e.start[e.term]
+        return Interval(*(sp.csr_array((end[e.cell], column, e.start)) for end in ends))
+
+    return robust_ends(question, set_of)
+
+
+def mean_lower_bound(
+    sample: Any, *, floor: float = 0.0, confidence_level: float = 0.95, logged: bool = False
+) -> float:
+    """A finite-sample lower confidence bound on the mean of draws that are at least `floor`.
+
+    It is the least mean within the sample's likelihood region, and needs no upper limit on the
+    draws. They must be independent, with one mean, and their number fixed in advance. With
+    `logged=True` each may depend on the earlier ones, and so may their number.
+
+    >>> round(mean_lower_bound([0] * 50 + [1] * 40 + [4] * 10), 6)
+    0.555411
+    """
+    draws = as_floats(sample, "The sample").ravel()
+    if not np.isfinite(floor) or not (np.isfinite(draws) & (draws >= floor)).all():
+        raise DataError(f"The sample must hold finite numbers, none below the floor of {floor}.")
+    budget = -np.log(radii.risk_of(confidence_level))
+    if not len(draws):
+        return float(floor)
+    budget += radii.mixture_regret(len(draws), 2) if logged else 0.0
+    values, counts = np.unique(draws, return_counts=True)
+    ball = ReverseKL(budget / len(draws))
+    least = ball.expectation(np.append(values, floor), np.append(counts / len(draws), 0.0))
+    return max(float(least.value - least.error), float(floor))
