@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
+from unicodedata import is_normalized, normalize
 
 import numpy as np
 import pandas as pd
@@ -22,16 +23,20 @@ _GROUPED = {
 }
 
 
+def _needs_guard(text: str) -> bool:
+    return bool(_UNSAFE.fullmatch(text)) or not is_normalized("NFC", text)
+
+
 def guard(text: str) -> str:
     """A label with an apostrophe in front, if it would not stay the same text without one."""
-    return "'" + text if _UNSAFE.fullmatch(text) else text
+    return "'" + text if _needs_guard(text) else text
 
 
 def unguard(cell: str) -> str | None:
     """The label in a cell, or None if it is empty."""
-    if cell.startswith("'") and _UNSAFE.fullmatch(cell, 1):
+    if cell.startswith("'") and _needs_guard(cell[1:]):
         return cell[1:]
-    return cell.strip() or None
+    return normalize("NFC", cell.strip()) or None  # an accent has two spellings that look alike
 
 
 def as_labels(columns: Sequence[pd.Series], *, integers: bool = True) -> list[Any]:

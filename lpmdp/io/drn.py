@@ -34,6 +34,7 @@ _FORM = (
     rf"|state ++(?P<state>{INDEX})(?P<before>{_LABELS})"
     rf"(?: *+(?P<state_rewards>{_LIST})(?P<after>{_LABELS}))?+"
 )
+_EXPECTED = "'state 0 [rewards] labels', 'action name [rewards]' or 'successor : probability'"
 _KEYS = ("type", "value_type", "parameters", "placeholders", "reward_models")
 _COUNTS = ("nr_states", "nr_choices")
 
@@ -44,14 +45,10 @@ def read_drn(path: FilePath) -> CheckerModel:
         header, notes, line = _read_header(file, path)
         parts = (entry.partition(":") for entry in header["placeholders"])
         number = partial(floats, named={name.strip(): value for name, _, value in parts})
-        found = scan(
-            *(file, path, line + 1, _FORM),
-            "'state 0 [rewards] labels', 'action name [rewards]' or 'successor : probability'",
-            **dict.fromkeys(("p", "low", "high"), number),
-            **dict.fromkeys(
-                ("action", "action_rewards", "state_rewards", "before", "after"), words
-            ),
-        )
+        worded = ("action", "action_rewards", "state_rewards", "before", "after")
+        convert: dict[str, Any] = dict.fromkeys(worded, words)
+        convert |= dict.fromkeys(("p", "low", "high"), number)
+        found = scan(file, path, line + 1, _FORM, _EXPECTED, **convert)
     states, actions, moves = found["state"], found["action"], found["to"]
     n_states = len(states.lines)
     states.refuse(
@@ -86,10 +83,16 @@ def read_drn(path: FilePath) -> CheckerModel:
         _reward_table(path, found[f"{what}_rewards"], found[what], names, number)
         for what in ("state", "action")
     )
+    lower, upper = probability_ends(path, found, moves)
     model = CheckerModel(
-        *(path, range(n_states), Field(actions.lines, choice_state)),
-        *(action_labels(choice_state, actions.values), move_choice, moves.values),
-        *probability_ends(path, found, moves),
+        path=path,
+        states=range(n_states),
+        choices=Field(actions.lines, choice_state),
+        actions=action_labels(choice_state, actions.values),
+        move_choice=move_choice,
+        move_to=moves.values,
+        lower=lower,
+        upper=upper,
         has_intervals=found["low"].lines.size > 0,
         labels=labels,
         rewards={

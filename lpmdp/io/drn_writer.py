@@ -55,7 +55,7 @@ def write_drn(mdp: MDP, path: FilePath, *, ambiguity: Any = None) -> None:
     heads[starts] += " init"
     heads[stops] += " terminal"
     heads += "\n"
-    for s in stops:
+    for s in stops.tolist():
         heads[s] += stop(float(mdp.terminal_values[s]), mdp.n_states if has_sink else s)
     with replacing(path) as scratch, open(scratch, "w", encoding="ascii", newline="") as file:
         file.write(

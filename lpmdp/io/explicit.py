@@ -3,6 +3,7 @@
 import re
 from collections.abc import Hashable, Sequence
 from io import StringIO
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -86,10 +87,14 @@ def read_explicit(path: FilePath) -> CheckerModel:
                 by_state += np.bincount(given["state"].values, amounts, n_states)
         rewards[name] = Rewards(by_state, by_move)
     return CheckerModel(
-        *(path, _read_valuations(path.with_suffix(".sta"), n_states)),
-        Field(moves.lines[order[opens]], state[opens]),
-        action_labels(state[opens], found["name"].beside(moves, "")[order[opens]]),
-        *(np.cumsum(opens) - 1, successor, lower[order], upper[order]),
+        path=path,
+        states=_read_valuations(path.with_suffix(".sta"), n_states),
+        choices=Field(moves.lines[order[opens]], state[opens]),
+        actions=action_labels(state[opens], found["name"].beside(moves, "")[order[opens]]),
+        move_choice=np.cumsum(opens) - 1,
+        move_to=successor,
+        lower=lower[order],
+        upper=upper[order],
         has_intervals=found["low"].lines.size > 0,
         labels=_read_labels(path.with_suffix(".lab"), n_states),
         rewards=rewards,
@@ -201,9 +206,9 @@ def _read_labels(path: Path, n_states: int) -> dict[str, Ints]:
     with open_text(path) as file:
         first, line, comments = _first_line(file)
         if "#DECLARATION" in comments:
-            while (more := file.readline()) and not more.startswith("#END"):
-                first, line = f"{first} {more}", line + 1
-            names, line = {name: name for name in first.split()}, line + 1
+            more = list(takewhile(lambda text: "#END" not in text, iter(file.readline, "")))
+            names = {name: name for name in " ".join([first, *more]).split()}
+            line += len(more) + 1
         else:
             names = dict(re.findall(r'(?<!\d)(\d++)="([^"]*+)"', first))
         if not names:

@@ -100,7 +100,7 @@ def _split_off_states(
     for column in (*_MOVE, objective):
         if (gap := frame[column].isna()).any():
             raise fault(path, gap.idxmax(), f"The row has no {column}. Fill it in.")
-    return frame.astype({n: np.int64 for n in frame if frame[n].dtype == "Int64"}), options
+    return frame.astype({n: np.int64 for n in _MOVE if frame[n].dtype == "Int64"}), options
 
 
 def _numbered_states(moves: pd.DataFrame, path: FilePath) -> range:

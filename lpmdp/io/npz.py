@@ -8,6 +8,7 @@ from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
 import numpy as np
 import scipy.sparse as sp
+from numpy.lib.npyio import NpzFile
 
 from lpmdp.core.errors import DataError, LpmdpError, TooLargeError
 from lpmdp.core.labels import as_index
@@ -50,8 +51,8 @@ def read_npz(path: FilePath) -> MDP:
     """Read a file that this or an earlier version wrote, trusting nothing in it."""
     with blaming(path), open(path, "rb") as file:
         try:
-            with np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
-                if sum(entry.file_size for entry in arrays.zip.infolist()) > MOST_UNPACKED_BYTES:
+            with ZipFile(file) as archive, NpzFile(file, allow_pickle=False) as arrays:
+                if sum(entry.file_size for entry in archive.infolist()) > MOST_UNPACKED_BYTES:
                     limit = MOST_UNPACKED_BYTES // 2**30
                     raise TooLargeError(f"{path} unpacks to more than the limit of {limit} GiB.")
                 return _model(arrays, path)

@@ -79,6 +79,7 @@ def test_scenarios_are_never_merged(save):
         (HEADER + "a,go,b,0.9,1\n", "state 'a' under action 'go' sum to 0.9"),
         (HEADER + "a,go,b,1,1\nb,,a,1,1\n", "line 3: The row has no action"),
         (HEADER + "a,go,b,1,inf\n", "finite number"),
+        (CRAAM + "0,0,0,0,1,1\n0,1,,0,1,1\n", "line 3: The row has no idoutcome"),
         (CRAAM + "0,0,0,-1,1,1\n", "line 2: CRAAM's state ids"),
         (CRAAM + "0,0,0,1000000000000,1,1\n", "1,000,000,000,001 states"),
     ],

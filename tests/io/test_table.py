@@ -74,6 +74,11 @@ def test_errors_name_the_file_and_line(save, text, message):
         read(save(text))
 
 
+def test_both_spellings_of_an_accent_are_one_label(save):
+    frame = read(save("state,next_state,reward\n\u00e9,e\u0301,0\n"))
+    assert frame.state.item() == frame.next_state.item()
+
+
 def test_options_settle_what_the_file_does_not(save):
     path = save("state;next_state;reward\né;2;1.500\n", encoding="cp1252")
     with pytest.raises(lp.DataError, match="UTF-8"):
@@ -100,7 +105,7 @@ def test_floats_keep_every_bit(tmp_path):
 
 
 @settings(max_examples=100, derandomize=True, deadline=None)
-@given(st.lists(st.text("=+-@'\" \t\r\n,;01.eNAé", max_size=4), min_size=1, max_size=5))
+@given(st.lists(st.text("=+-@'\" \t\r\n,;01.eNAé\u0301", max_size=4), min_size=1, max_size=5))
 def test_labels_are_inert_in_a_spreadsheet_and_read_back_unchanged(tmp_path_factory, labels):
     path = tmp_path_factory.getbasetemp() / "labels.csv"
     write_table(pd.DataFrame({"state": labels, "next_state": labels, "reward": 1.0}), path)
