@@ -12,6 +12,7 @@ from lpmdp.ambiguity.kl import KL, ReverseKL
 from lpmdp.ambiguity.l1 import L1
 from lpmdp.ambiguity.outcomes import Outcomes
 from lpmdp.ambiguity.polytope import Polytope
+from lpmdp.ambiguity.rewards import Rewards
 from lpmdp.ambiguity.scenarios import Scenarios
 from lpmdp.ambiguity.transport import Wasserstein, WeightedL1
 
@@ -29,6 +30,7 @@ __all__ = [
     "Outcomes",
     "Polytope",
     "ReverseKL",
+    "Rewards",
     "Scenarios",
     "Wasserstein",
     "WeightedL1",

@@ -12,9 +12,10 @@ import scipy.sparse as sp
 
 from lpmdp.ambiguity.inequalities import Inequalities, indicator
 from lpmdp.ambiguity.outcomes import Outcomes
-from lpmdp.core.arrays import Floats, Ints, as_floats, frozen
+from lpmdp.core.arrays import EPS, Floats, Ints, as_floats, frozen
 from lpmdp.core.errors import ModelError, UnsupportedError, check_option
 from lpmdp.core.mdp import MDP
+from lpmdp.dp.system import unsigned
 
 Side = Literal["worst", "best"]
 Support = Literal["nominal", "listed", "all"]
@@ -101,7 +102,10 @@ class AmbiguitySet:
         raise NotImplementedError
 
     def reply(self, nature: Nature, states: Ints, z: Floats, p: Floats, weights: Floats) -> float:
-        """For s-rectangular sets: write into p the worst rows for the policy `weights`."""
+        """For s-rectangular sets: write into p the worst rows for the policy `weights`.
+
+        z is given only for the rows played. The others may be left alone if that keeps to the set.
+        """
         raise NotImplementedError
 
     def bind(self, rows: MDP | Outcomes, *, explicit: bool = False) -> Nature:
@@ -139,11 +143,11 @@ class AmbiguitySet:
         bound = self.bind(Outcomes.from_table(nominal, possible))
         cell = bound.outcomes.row * np.int64(z.shape[-1]) + bound.outcomes.column
         value, p, error = bound.extreme(z.ravel()[cell], nature)
-        p = np.bincount(cell, p, z.size).reshape(z.shape)
-        return Extreme(value.reshape(z.shape[:-1])[()], p, error)
+        table: Any = np.bincount(cell, p, z.size).reshape(z.shape)
+        return Extreme(value.reshape(z.shape[:-1])[()], table, error)
 
     def __repr__(self) -> str:
-        given = (
+        given: Any = (
             [(f.name, getattr(self, f.name)) for f in fields(self)] if is_dataclass(self) else []
         )
         shown = [f"{n}={v!r}" if np.isscalar(v) else f"{n}=..." for n, v in given if v is not None]
@@ -185,13 +189,6 @@ def radii(outcomes: Outcomes, radius: Any) -> Floats:
     return found
 
 
-def unsigned(positions: Ints) -> Ints:
-    """Positions in the one type that the kernels take, which spares them a sign check."""
-    if positions.dtype != np.uint32:
-        positions = np.ascontiguousarray(positions, dtype=np.int32).view(np.uint32)
-    return frozen(positions)
-
-
 class Nature:
     """A set bound to rows. It keeps each row's sort order between calls, so one thread at a time
     may work on a row. Arrays over outcomes follow `outcomes`, which omits those ruled out."""
@@ -201,7 +198,7 @@ class Nature:
             raise UnsupportedError("Bare rows belong to no state. Use rectangular='sa'.")
         self.set, self.outcomes = ambiguity, outcomes
         self.start, self.nominal = unsigned(outcomes.start), frozen(outcomes.nominal)
-        self.parameters = tuple(
+        self.parameters: Any = tuple(
             frozen(x) if isinstance(x, np.ndarray) else x for x in ambiguity.parameters(outcomes)
         )
         self.order = np.arange(len(self.nominal), dtype=np.uint32)
@@ -215,15 +212,13 @@ class Nature:
             self._inequalities = self.set.inequalities(self)
         return self._inequalities
 
-    @property
-    def choices(self) -> tuple[Ints, Ints]:
-        """The rows of each state, as kernels take them."""
-        start, pair = self.outcomes.mdp.choices
-        return unsigned(start), unsigned(pair)
+    def layout(self) -> Any:
+        """The rows of each state and the outcomes of each row, as kernels take them."""
+        return *map(unsigned, self.outcomes.mdp.choices), self.start
 
     def rounding(self, scale: float) -> float:
         """A bound on the rounding error of a row's value, where no |z| exceeds `scale`."""
-        return 2 * (self.longest + 8) * float(np.finfo(float).eps) * scale
+        return 2 * (self.longest + 8) * EPS * scale
 
     def extreme(self, z: Floats, nature: Side = "worst") -> Extreme:
         """The least ("worst") or greatest ("best") expectation of z, given over outcomes.

@@ -21,7 +21,7 @@ class KL(Ball):
     """
 
     def minimise(self, nature: Nature, rows: Ints, z: Floats, p: Floats) -> float:
-        return _tilt(rows, nature.start, z, p, nature.nominal, *nature.parameters, False)
+        return _tilt(rows, nature.start, z, p, nature.nominal, nature.parameters[0], False)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,7 +39,7 @@ class ReverseKL(Ball):
         return listed.with_spare(1) if self.support == "all" else super().outcomes(listed)
 
     def minimise(self, nature: Nature, rows: Ints, z: Floats, p: Floats) -> float:
-        return _tilt(rows, nature.start, z, p, nature.nominal, *nature.parameters, True)
+        return _tilt(rows, nature.start, z, p, nature.nominal, nature.parameters[0], True)
 
 
 @njit(cache=True, nogil=True, error_model="numpy")

@@ -49,12 +49,12 @@ class L1(Ball):
         return 0.0
 
     def balance(self, nature: Nature, states: Ints, z: Floats, p: Floats, weights: Floats) -> float:
-        rows = *nature.choices, nature.start, nature.order
-        return _balance(states, *rows, z, p, nature.nominal, *nature.parameters, weights)
+        ball = nature.order, nature.nominal, *nature.parameters
+        return _balance(states, nature.layout(), ball, z, p, weights)
 
     def reply(self, nature: Nature, states: Ints, z: Floats, p: Floats, weights: Floats) -> float:
-        rows = *nature.choices, nature.start, nature.order
-        _reply(states, *rows, z, p, nature.nominal, *nature.parameters, weights)
+        ball = nature.order, nature.nominal, *nature.parameters
+        _reply(states, nature.layout(), ball, z, p, weights)
         return 0.0
 
     def inequalities(self, nature: Nature) -> Inequalities:
@@ -85,23 +85,13 @@ def _move(
 
 
 @njit(cache=True, nogil=True)
-def _balance(
-    states: Ints,
-    first_pair: Ints,
-    pairs: Ints,
-    start: Ints,
-    order: Ints,
-    z: Floats,
-    p: Floats,
-    q: Floats,
-    movable: Floats,
-    weights: Floats,
-) -> float:
+def _balance(states: Ints, layout: Any, ball: Any, z: Floats, p: Floats, weights: Floats) -> float:
     """Find the least level to which the budget brings down every action of a state.
 
     The mass that must move is convex and piecewise linear in the level, so Newton's method from
     below ends in finitely many steps. The slopes of its last step, as a policy, earn that level.
     """
+    (first_pair, pairs, start), (order, q, movable) = layout, ball
     mean, worst_error = np.empty(np.diff(first_pair).max()), 0.0
     for state in states:
         begin, count = first_pair[state], first_pair[state + 1] - first_pair[state]
@@ -113,7 +103,7 @@ def _balance(
                 total += q[k] * z[k]
                 least, most = min(least, z[k]), max(most, z[k])
                 p[k] = q[k]
-            mean[a], weights[row], scale = total, 0.0, max(scale, -least, most)
+            mean[a], weights[row] = total, 0.0
             sure = max(least, total - budget * (most - least))
             if sure > level:
                 level, leader = sure, row
@@ -122,6 +112,7 @@ def _balance(
             if mean[a] > level:
                 row = pairs[begin + a]
                 sort_row(order, start[row], start[row + 1], z)
+                scale = max(scale, -z[order[start[row]]], z[order[start[row + 1] - 1]])
         nudge = EPS * scale + 1e-290  # keeps rounding from stalling a step
         while True:
             needed, slope = 0.0, 0.0
@@ -144,7 +135,7 @@ def _balance(
                     taken = min(left, q[order[place]])
                     p[order[place]] -= taken
                     left -= taken
-        worst_error = max(worst_error, (count + 2) * nudge)
+        worst_error = max(worst_error, (count + 2) * EPS * scale)
     return worst_error
 
 
@@ -168,27 +159,17 @@ def _lower(
 
 
 @njit(cache=True, nogil=True)
-def _reply(
-    states: Ints,
-    first_pair: Ints,
-    pairs: Ints,
-    start: Ints,
-    order: Ints,
-    z: Floats,
-    p: Floats,
-    q: Floats,
-    movable: Floats,
-    weights: Floats,
-) -> None:
+def _reply(states: Ints, layout: Any, ball: Any, z: Floats, p: Floats, weights: Floats) -> None:
     """A knapsack: move mass wherever it lowers the policy's expectation fastest."""
+    (first_pair, pairs, start), (order, q, movable) = layout, ball
     most = np.diff(first_pair).max()
     played, top, rate = np.empty(most, np.uint32), np.empty(most, np.uint32), np.empty(most)
     for state in states:
         count = 0
         for row in pairs[first_pair[state] : first_pair[state + 1]]:
-            for k in range(start[row], start[row + 1]):
-                p[k] = q[k]
             if weights[row] > 0:
+                for k in range(start[row], start[row + 1]):
+                    p[k] = q[k]
                 sort_row(order, start[row], start[row + 1], z)
                 played[count], top[count] = row, start[row + 1] - 1
                 rate[count] = weights[row] * (z[order[top[count]]] - z[order[start[row]]])

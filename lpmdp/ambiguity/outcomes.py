@@ -60,7 +60,7 @@ class Outcomes:
         """
         shape = None if like is None else np.shape(like)
         merged = sp.issparse(like) or (shape == mdp.P.shape and mdp.n_pairs != mdp.n_states)
-        if merged or not isinstance(mdp, OutcomeMDP):
+        if merged or not (isinstance(mdp, OutcomeMDP) and mdp.rows.disturbed):
             P = mdp.P
             return cls(P.indptr, P.data, P.indices, mdp, P.indices, mdp.transition_reward)
         rows, cell = mdp.rows, mdp.rows.entry_cell
@@ -81,7 +81,7 @@ class Outcomes:
         start, nominal = np.asarray(start), as_floats(nominal, "probabilities")
         row = row_of_entries(start)
         check_probabilities(nominal, lambda k: f"A probability in row {row[k]}")
-        sums = np.bincount(row, nominal, len(start) - 1)
+        sums: Any = np.bincount(row, nominal, len(start) - 1)
         check_sums(sums, lambda i: f"The probabilities in row {i}")
         column = np.arange(len(row)) - start[row] if column is None else np.asarray(column)
         return cls(start, nominal / sums[row], column)
@@ -138,7 +138,7 @@ class Outcomes:
         row per row (per state, for disturbances).
         """
         column = self.column if column is None else column
-        table = as_csr(given, what, copy=False) if sp.issparse(given) else as_floats(given, what)
+        table: Any = as_csr(given, what, False) if sp.issparse(given) else as_floats(given, what)
         if table.ndim == 0:
             return np.full(len(column), table)
         mdp, lead, width = self.mdp, table.shape[:-1], table.shape[-1]
@@ -245,8 +245,8 @@ class Outcomes:
         mdp = self.mdp
         successor = self.successor if successor is None else successor
         rows = OutcomeRows(
-            *(self.start, self.column, self.column, probabilities, np.arange(self.n_rows)),
-            *(successor, self.rewards),
+            *(self.start, self.column, np.empty(0), probabilities),
+            *(np.arange(self.n_rows), successor, self.rewards),
         )
         P, each = rows.merged(mdp.n_states)
         return MDP(

@@ -82,10 +82,10 @@ class Scenarios(AmbiguitySet):
         return 0.0
 
     def balance(self, nature: Nature, states: Ints, z: Floats, p: Floats, weights: Floats) -> float:
-        return _mix(states, *nature.choices, nature.start, z, p, *nature.parameters, weights, True)
+        return _mix(states, nature.layout(), nature.parameters, z, p, weights, True)
 
     def reply(self, nature: Nature, states: Ints, z: Floats, p: Floats, weights: Floats) -> float:
-        return _mix(states, *nature.choices, nature.start, z, p, *nature.parameters, weights, False)
+        return _mix(states, nature.layout(), nature.parameters, z, p, weights, False)
 
     def inequalities(self, nature: Nature) -> Inequalities:
         # t holds each scenario's share. Since p sums to 1, both kinds of row are tight.
@@ -132,19 +132,10 @@ def _pick(
 
 @njit(cache=True, nogil=True)
 def _mix(
-    states: Ints,
-    first_pair: Ints,
-    pairs: Ints,
-    start: Ints,
-    z: Floats,
-    p: Floats,
-    chance: Floats,
-    scenario: Ints,
-    count: int,
-    weights: Floats,
-    optimise: bool,
+    states: Ints, layout: Any, models: Any, z: Floats, p: Floats, weights: Floats, optimise: bool
 ) -> float:
     """Each state is a matrix game of actions against scenarios. Returns the largest duality gap."""
+    (first_pair, pairs, start), (chance, scenario, count) = layout, models
     worst_gap, shares, earned = 0.0, np.empty(count), np.empty(count)
     for state in states:
         rows = pairs[first_pair[state] : first_pair[state + 1]]

@@ -1,12 +1,14 @@
 """Sorting a row whose order seldom changes between calls."""
 
+from typing import Any
+
 from numba import njit, uint64
 
 from lpmdp.core.arrays import Floats, Ints
 
 
 @njit(cache=True, nogil=True, inline="always")
-def sort_row(order: Ints, first: int, stop: int, z: Floats) -> None:
+def sort_row(order: Ints, first: Any, stop: Any, z: Floats) -> None:
     """Arrange `order[first:stop]` by rising z: Shell's sort, after a check that it is needed."""
     descents = 0
     for k in range(first + uint64(1), uint64(stop)):
@@ -17,7 +19,7 @@ def sort_row(order: Ints, first: int, stop: int, z: Floats) -> None:
         for k in range(uint64(stop - first) >> uint64(1)):
             low, high = first + k, stop - uint64(1) - k
             order[low], order[high] = order[high], order[low]
-    gap = uint64(1)
+    gap: Any = uint64(1)
     while 40 * gap < stop - first:
         gap = uint64(3 * gap + 1)
     while gap > 0:

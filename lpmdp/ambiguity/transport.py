@@ -124,7 +124,7 @@ def _default_positions(outcomes: Outcomes) -> Floats:
 
 
 @njit(cache=True, nogil=True, inline="always")
-def _cost(i: int, j: int, kind: int, marks: Floats, table: Floats, order: float) -> float:
+def _cost(i: Any, j: Any, kind: int, marks: Floats, table: Floats, order: float) -> float:
     if kind == _SUM:
         return 0.0 if i == j else marks[i] + marks[j]
     if kind == _TABLE:

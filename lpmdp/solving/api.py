@@ -71,6 +71,10 @@ def solve(
             f"{solver} solves no LP, so it takes no {', '.join(settings) or 'form'}. "
             "Leave that out, or name an LP solver."
         )
+    if ambiguity is not None:
+        return checked(
+            _robust().solve_robust(problem, tolerance, None, solver, form, settings), tolerance
+        )
     if needs_lp or solver not in (None, *dynamic.METHODS) or not problem.is_plain:
         return _program(problem, form or "dual").solve(solver, rtol=rtol, atol=atol, **settings)
     return checked(dynamic.solve_plain(problem, tolerance, solver), tolerance)
@@ -82,6 +86,8 @@ def evaluate(
     policy: Any,
     *,
     initial: Any = None,
+    ambiguity: Any = None,
+    nature: Literal["worst", "best"] = "worst",
     rtol: float | None = None,
     atol: float | None = None,
 ) -> Solution:
@@ -96,15 +102,27 @@ def evaluate(
     >>> lp.evaluate(lp.models.forest(), lp.Discounted(0.9), lambda state: "cut").values.tolist()
     [0.0, 1.0, 2.0]
     """
-    problem = Problem.of(mdp, criterion, initial)
-    tolerance = tolerance_of(rtol, atol)
+    problem = Problem.of(mdp, criterion, initial, ambiguity=ambiguity, nature=nature)
+    tolerance, given = tolerance_of(rtol, atol), _policy(problem, policy)
+    if ambiguity is not None:
+        return checked(_robust().solve_robust(problem, tolerance, given), tolerance)
+    return checked(dynamic.evaluate_plain(problem, given, tolerance), tolerance)
+
+
+def _policy(problem: Problem, policy: Any) -> Policy:
     given = Policy.of(problem.mdp, policy)
     if given.horizon not in (None, problem.horizon):
         raise ModelError(
             f"The policy has {given.horizon} periods. Evaluate it under "
             f"FiniteHorizon({given.horizon}), or take one period's rule with policy.at(0)."
         )
-    return checked(dynamic.evaluate_plain(problem, given, tolerance), tolerance)
+    return given
+
+
+def _robust() -> Any:
+    from lpmdp.solving.robust import api  # loading the sets would slow every plain solve's start
+
+    return api
 
 
 def build(
@@ -117,11 +135,12 @@ def build(
     ambiguity: Any = None,
     nature: Literal["worst", "best"] = "worst",
     policies: Any = None,
+    policy: Any = None,
 ) -> Program:
     """Write the problem as a Pyomo model, to read, edit, export or solve.
 
     The "primal" form is the value LP, and the "dual" form the occupancy LP. The other arguments
-    are those of `solve`.
+    are those of `solve`. With `ambiguity`, a `policy` gives the LP that evaluates it.
 
     Examples
     --------
@@ -133,7 +152,12 @@ def build(
     29.737
     """
     added = {"constraints": constraints, "ambiguity": ambiguity, "policies": policies}
-    return _program(Problem.of(mdp, criterion, initial, nature=nature, **added), form)
+    problem = Problem.of(mdp, criterion, initial, nature=nature, **added)
+    if ambiguity is not None or policy is not None:
+        return _robust().build_robust(
+            problem, form, None if policy is None else _policy(problem, policy)
+        )
+    return _program(problem, form)
 
 
 def _program(problem: Problem, form: Literal["primal", "dual"]) -> Program:

@@ -1,0 +1,1 @@
+"""Problems in which nature picks the model from an ambiguity set."""

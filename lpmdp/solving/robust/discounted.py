@@ -1,0 +1,122 @@
+"""Partial policy iteration (Ho, Petrik and Wiesemann, JMLR 2021), stopped by a bracket."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lpmdp.core.arrays import Bools, Floats
+from lpmdp.dp.bellman import sweep
+from lpmdp.dp.chain import Chain, Strategy
+from lpmdp.dp.system import STOP, System, Tolerance
+from lpmdp.solving.robust.game import Game, Played
+
+METHOD = "partial-policy-iteration"
+# Up to this many states, solving a chain's equations costs less than sweeping it.
+SMALL = 200
+FEWEST_SWEEPS, MOST_SWEEPS = 20, 100
+# Sweeps give way to equations once this many have failed to halve the bracket.
+PATIENCE = 1500
+MOST_ROUNDS = 100_000
+
+
+class RobustAnswer(NamedTuple):
+    """`error` bounds the distance of `values` from the optimum and from the rule's own values.
+    Nature's model is its answer to `anchor`."""
+
+    values: Floats
+    rule: Any
+    error: float
+    anchor: Floats
+    method: str
+    iterations: int
+
+
+def solve_discounted(
+    game: Game, tolerance: Tolerance, given: Any = None, start: Floats | None = None
+) -> RobustAnswer:
+    """The optimal robust values, or those of the `given` rule.
+
+    With e = Tv - v, the values lie between Tv + min(e) and Tv + max(e), each e times
+    discount / (1 - discount). A round first evaluates its rule by a few sweeps of one model of
+    nature's. That is fast but can cycle, so if the bracket stops closing, rounds go over to
+    evaluating robustly, by nature's own policy iteration, which is sure to converge.
+    """
+    discount, is_terminal = game.discount, game.mdp.is_terminal
+    horizon = 1 / (1 - discount)
+    v = game.terminal.copy() if start is None else np.where(is_terminal, game.terminal, start)
+    played = None if given is None else game.played(given)
+    strategy = Strategy() if len(v) <= SMALL else None
+    best: Any = None
+    milestone, waited, target, stalls = np.inf, 0, np.inf, 0
+    for rounds in range(1, MOST_ROUNDS):
+        if given is None or played is None:
+            updated, played = game.improve(v)
+        else:
+            updated = game.apply(v, played)
+        change = updated - v
+        low, high = change.min(), change.max()
+        values = np.where(is_terminal, updated, updated + (horizon - 1) * (low + high) / 2)
+        rounding = horizon * (game.slack + game.nature.rounding(max(high, -low)))
+        error = float((horizon - 1) * (high - low) / 2 + rounding)
+        if best is None or error < best.error:
+            best = RobustAnswer(values, played.rule, error, v, METHOD, rounds)
+        stalls += (
+            strategy is not None and high - low <= 1000 * game.slack and error > best.error / 2
+        )
+        if error <= tolerance.allowed(values) or error <= 1.25 * rounding or stalls > 5:
+            break
+        if error < milestone / 2:
+            milestone, waited = error, 0
+        if strategy is None and waited > min(PATIENCE, 200 + 4 * horizon):
+            strategy = Strategy()
+        if strategy is None:
+            enough = max((high - low) / 30, tolerance.allowed(values) / horizon / 2)
+            sweeps = min(FEWEST_SWEEPS + rounds, MOST_SWEEPS)
+            v, sweeps = _sweep_chain(game.chain(played), updated, enough, sweeps)
+            waited += sweeps + 5
+        else:
+            target = min(discount**2 * target, max(high, -low) / 1000)
+            v = settle(game, played, updated, strategy, target)
+    return best._replace(iterations=rounds)
+
+
+def _sweep_chain(chain: System, v: Floats, enough: float, most: int) -> tuple[Floats, int]:
+    """Sweep until the changes span at most `enough`, and go to the middle of their bracket."""
+    updated, choice = np.empty_like(v), np.zeros(len(v), dtype=np.int32)
+    for sweeps in range(1, most + 1):  # noqa: B007
+        low, high, *_ = sweep(chain, v, updated, choice)
+        v, updated = updated, v
+        if high - low <= enough:
+            break
+    if not chain.is_terminal.any():  # else a shift would not be uniform
+        v += chain.discount / (1 - chain.discount) * (low + high) / 2
+    return v, sweeps
+
+
+def settle(
+    game: Game,
+    played: Played,
+    v: Floats,
+    strategy: Strategy,
+    target: float = 0.0,
+    idle: Bools | None = None,
+    check: Any = None,
+) -> Floats:
+    """Nature's policy iteration from its latest answers, down to a residual of `target`.
+
+    States marked `idle` are worth 0. `check(chain, choice)` may refuse a chain before it is solved.
+    """
+    for step in range(1000):
+        chain = game.chain(played)
+        chain.P.sum_duplicates()
+        choice = chain.first_of(np.ones(chain.n_pairs, dtype=bool))
+        if idle is not None:
+            choice[idle] = STOP
+        if check is not None:
+            check(chain, choice)
+        before, v = v, Chain(chain, choice, strategy).solve(chain.earned(choice), v)
+        gained = game.side * (v - game.apply(v, played))
+        has_stalled = step > 0 and (game.side * (before - v)).max() <= game.slack
+        if gained.max() <= max(target, game.slack / 4) or has_stalled:
+            break
+    return v

@@ -1,0 +1,128 @@
+"""The compiled steps around a set's own routine. Each works on some rows or a range of states."""
+
+from typing import Any
+
+import numpy as np
+from numba import njit, uint32
+
+from lpmdp.core.arrays import Floats, Ints
+from lpmdp.dp.system import STOP
+
+
+@njit(cache=True, nogil=True)
+def gather(rows: Ints, table: Any, v: Floats, discount: float, side: float, z: Floats) -> None:
+    """The value of each outcome, negated if `side` is -1 so that nature always minimises."""
+    start, successor, base, each = table
+    for row in rows:
+        paid = base[row]
+        if len(each):
+            for k in range(start[row], start[row + uint32(1)]):
+                z[k] = side * (paid + each[k] + discount * v[successor[k]])
+        else:
+            for k in range(start[row], start[row + uint32(1)]):
+                z[k] = side * (paid + discount * v[successor[k]])
+
+
+@njit(cache=True, nogil=True)
+def average(
+    rows: Ints, table: Any, p: Floats, z: Floats, side: float, q: Floats, reward: Floats
+) -> None:
+    """Each row's value and expected reward under p."""
+    start, _, base, each = table
+    for row in rows:
+        value, paid = 0.0, 0.0
+        for k in range(start[row], start[row + uint32(1)]):
+            value += p[k] * z[k]
+        if len(each):
+            for k in range(start[row], start[row + uint32(1)]):
+                paid += p[k] * each[k]
+        q[row], reward[row] = side * value, base[row] + paid
+
+
+@njit(cache=True, nogil=True)
+def screen(
+    first: int,
+    last: int,
+    layout: Any,
+    successor: Ints,
+    p: Floats,
+    reward: Floats,
+    discount: float,
+    v: Floats,
+    q: Floats,
+    choice: Ints,
+) -> None:
+    """Every pair's value under nature's earlier answers, and each state's best such pair."""
+    first_pair, pairs, start = layout
+    for s in range(np.uint64(first), np.uint64(last)):
+        best, chosen = -np.inf, STOP
+        for i in range(first_pair[s], first_pair[s + np.uint64(1)]):
+            row, future = pairs[i], 0.0
+            for k in range(start[row], start[row + uint32(1)]):
+                future += p[k] * v[successor[k]]
+            q[row] = reward[row] + discount * future
+            if q[row] > best:
+                best, chosen = q[row], row
+        choice[s] = chosen
+
+
+@njit(cache=True, nogil=True)
+def rivals(first: int, last: int, layout: Any, q: Floats, choice: Ints, tie: float) -> Ints:
+    """The pairs that may yet beat their state's choice, or tie with it and be listed earlier."""
+    first_pair, pairs, _ = layout
+    found, count = np.empty(first_pair[last] - first_pair[first], np.uint32), 0
+    for s in range(first, last):
+        for i in range(first_pair[s], first_pair[s + 1]):
+            row, own = pairs[i], q[choice[s]]
+            found[count] = row
+            count += (q[row] > own) | ((row < choice[s]) & (q[row] >= own - tie))
+    return found[:count]
+
+
+@njit(cache=True, nogil=True)
+def choose(
+    first: int, last: int, layout: Any, q: Floats, tie: float, updated: Floats, choice: Ints
+) -> None:
+    """The first pair within `tie` of each state's best, and its value."""
+    first_pair, pairs, _ = layout
+    for s in range(first, last):
+        best, choice[s] = -np.inf, STOP
+        for i in range(first_pair[s], first_pair[s + 1]):
+            if q[pairs[i]] > best + tie:
+                best, choice[s] = q[pairs[i]], pairs[i]
+                updated[s] = best
+
+
+@njit(cache=True, nogil=True)
+def redirect(rows: Ints, start: Ints, spare: Ints, ranked: Ints, successor: Ints) -> None:
+    """Point each row's spare outcomes at the first of the `ranked` states that it does not list."""
+    for row in rows:
+        stop = np.int64(start[row + 1])
+        k = listed_stop = stop - spare[row]
+        for state in ranked:
+            if k == stop:
+                break
+            low, high = np.int64(start[row]), listed_stop
+            while low < high:
+                middle = (low + high) // 2
+                low, high = (middle + 1, high) if successor[middle] < state else (low, middle)
+            if low == listed_stop or successor[low] != state:
+                successor[k] = state
+                k += 1
+
+
+@njit(cache=True, nogil=True)
+def mix_rows(
+    rows: Ints, shares: Floats, state: Ints, start: Ints, successor: Ints, p: Floats, room: int
+) -> tuple[Ints, Ints, Floats]:
+    """The played rows as CSR arrays, a row for each run of one state. Columns may repeat."""
+    first = np.zeros(len(rows) + 1, np.int32)
+    column, probability = np.empty(room, np.int32), np.empty(room)
+    runs, filled = 0, np.uint64(0)
+    for i, row in enumerate(rows):
+        runs += i == 0 or state[i] != state[i - 1]
+        for k in range(start[row], start[row + uint32(1)]):
+            column[filled], probability[filled] = successor[k], shares[i] * p[k]
+            filled += np.uint64(p[k] > 0)
+        first[runs] = filled
+    return first[: runs + 1], column[:filled], probability[:filled]

@@ -1,0 +1,72 @@
+"""A solution together with the model that nature picks."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from lpmdp.core.arrays import Floats
+from lpmdp.core.mdp import MDP
+from lpmdp.core.policy import Policy
+from lpmdp.formulations.problem import Problem
+from lpmdp.solving.certificate import Certificate
+from lpmdp.solving.robust.game import Game
+from lpmdp.solving.solution import Solution
+
+
+def games_of(problem: Problem) -> list[Game]:
+    """A game for each period. Periods with the same model share one."""
+    rules = problem.ambiguity, problem.nature, problem.criterion.discount
+    games = {mdp: Game(mdp, *rules) for mdp in set(problem.periods)}
+    return [games[mdp] for mdp in problem.periods]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RobustSolution(Solution):
+    """A solution under ambiguity. `mdp` is the nominal model; the Q-values, the occupancies and
+    the certificate's residuals are those of `worst_case`.
+
+    Attributes
+    ----------
+    anchor : the values, with costs negated, to which nature's model is the answer
+    picked : that model for each period, where it is known already
+    """
+
+    anchor: Any = None
+    picked: tuple[MDP, ...] | None = None
+
+    @property
+    def worst_case(self) -> Any:
+        """The MDP that nature picks, also when it picks the best: under it the policy earns
+        `values`. For a finite horizon, a list with one per period, which `solve` and `evaluate` take."""
+        periods = self._realised.problem.periods
+        return periods[0] if self.problem.horizon is None else list(periods)
+
+    @cached_property
+    def _realised(self) -> Solution:
+        """The same answer, as one to the plain problem of nature's model."""
+        periods = self.picked or tuple(
+            game.model(
+                self.anchor if self.anchor.ndim == 1 else self.anchor[t + 1],
+                self.policy.rule if self.policy.horizon is None else self.policy.rule[t],
+                self.is_optimised,
+            )
+            for t, game in enumerate(games_of(self.problem))
+        )
+        problem = replace(self.problem, periods=periods, ambiguity=None)
+        policy = Policy(periods[0], self.policy.rule)
+        answer = self.value_array, self.error, self.solver
+        return Solution(problem, policy, *answer, is_optimised=self.is_optimised)
+
+    @cached_property
+    def certificate(self) -> Certificate:
+        return self._realised.certificate
+
+    @cached_property
+    def q_array(self) -> Floats:
+        return self._realised.q_array
+
+    @cached_property
+    def occupancy_array(self) -> Floats:
+        return self._realised.occupancy_array
