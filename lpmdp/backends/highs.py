@@ -14,6 +14,7 @@ import numpy as np
 from lpmdp.backends.matrix import Basis, Matrix, Outcome, Status
 from lpmdp.core.arrays import Bools, Floats
 from lpmdp.core.errors import ModelError, SolveError
+from lpmdp.core.parallel import thread_limit
 
 METHODS: dict[str, dict[str, Any]] = {
     "highs": {},
@@ -50,7 +51,15 @@ class Highs:
         self, matrix: Matrix, method: str = "highs", options: Mapping[str, Any] | None = None
     ) -> None:
         self.matrix, self.highs = matrix, highspy.Highs()
-        for name, value in {**_DEFAULTS, **METHODS[method], **(options or {})}.items():
+        settings = {
+            "threads": thread_limit() or 0,
+            **_DEFAULTS,
+            **METHODS[method],
+            **(options or {}),
+        }
+        if settings["threads"]:  # HiGHS fails if this thread's last solve used another number.
+            highspy.Highs.resetThreadScheduler(True)
+        for name, value in settings.items():
             if self.highs.setOptionValue(name, value) == highspy.HighsStatus.kError:
                 raise ModelError(f"HiGHS refused the option {name}={value!r}. See its manual.")
         A = matrix.A

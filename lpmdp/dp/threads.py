@@ -12,6 +12,8 @@ from typing import Any, TypeVar
 
 import numba
 
+from lpmdp.core.parallel import thread_limit
+
 Result = TypeVar("Result")
 
 # Waking a thread costs about as much as reading this many transitions.
@@ -28,10 +30,10 @@ if hasattr(os, "register_at_fork"):
 
 
 def thread_count(work: int) -> int:
-    """How many threads this many transitions deserve. joblib's workers set the variable."""
+    """How many threads this many transitions deserve."""
     if work < 2 * WORK_PER_THREAD:
         return 1
-    limit = int(os.environ.get("NUMBA_NUM_THREADS", numba.config.NUMBA_DEFAULT_NUM_THREADS))
+    limit = thread_limit() or numba.config.NUMBA_DEFAULT_NUM_THREADS
     return max(1, min(limit, work // WORK_PER_THREAD))
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
+from os import PathLike
 from time import perf_counter
 from typing import Any
 
@@ -13,13 +14,13 @@ import pyomo.environ as pyo
 
 from lpmdp.backends.highs import METHODS, Highs
 from lpmdp.backends.matrix import Basis, Matrix, Outcome, compile_model
+from lpmdp.backends.pyomo_solvers import run_solver
 from lpmdp.core.criteria import Average
 from lpmdp.core.errors import (
     InfeasibleError,
     SolveError,
     TooLargeError,
     UnsupportedError,
-    check_option,
 )
 from lpmdp.dp.bellman import greedy
 from lpmdp.dp.system import Tolerance
@@ -103,6 +104,13 @@ class Program:
         family = (self.pair.rows if self.form == "dual" else self.pair.columns)[0]
         return Labelled(family, self.problem.mdp, self.components.variables)
 
+    def write(self, path: str | PathLike[str]) -> None:
+        """Write the model as it now stands to an .lp or .mps file, with names made from the
+        labels. If writing fails, a file already at `path` stays as it was."""
+        from lpmdp.solving.export import write_model
+
+        write_model(self.model, path)
+
     def solve(
         self,
         solver: str | None = None,
@@ -119,7 +127,8 @@ class Program:
         ----------
         solver : str, optional
             One of HiGHS's methods: "highs" (its own choice), "simplex", "primal-simplex", "ipm"
-            or "pdlp". By default, HiGHS starts from the basis of a policy.
+            or "pdlp"; or any solver that Pyomo can drive, such as "glpk" or "cbc". By default,
+            HiGHS starts from the basis of a policy.
         warm_start : bool, optional
             Whether to start from that basis. A named solver starts cold unless this is true.
         time_limit : float, optional
@@ -151,11 +160,13 @@ class Program:
         self, matrix: Matrix, solver: str, basis: Basis | None, options: Mapping[str, Any]
     ) -> Outcome:
         """Run the solver, and load its unchecked answer into the Pyomo model."""
-        check_option("solver", solver, METHODS)
-        highs = Highs(matrix, solver, options)
-        if basis is not None:
-            highs.start_from(basis)
-        outcome = highs.run()
+        if solver in METHODS:
+            highs = Highs(matrix, solver, options)
+            if basis is not None:
+                highs.start_from(basis)
+            outcome = highs.run()
+        else:
+            outcome = run_solver(matrix, solver, options, basis)
         self.model.dual.clear()
         if outcome.x is not None:
             for variable, value in zip(matrix.variables, outcome.x.tolist(), strict=True):
