@@ -61,8 +61,15 @@ def confidence_set(fit: Fit, kind: Kind = "kl", *, confidence_level: float = 0.9
             )
         return L1(radius, support=fit.support)
     if kind == "box":
-        return Interval(*(_table(fit, ends) for ends in limits.box_limits(fit, risk)))
+        return set_between(fit, *limits.box_limits(fit, risk), kind)
     lower, upper = limits.band_limits(fit, risk, "dkw" if kind == "dkw" else "binomial")
+    return set_between(fit, lower, upper, kind)
+
+
+def set_between(fit: Fit, lower: Floats, upper: Floats, kind: Kind) -> AmbiguitySet:
+    """The box, or else the band, with these limits over the fit's cells."""
+    if kind == "box":
+        return Interval(_table(fit, lower), _table(fit, upper))
     return Band(lower=_table(fit, lower, 0.0), upper=_table(fit, upper, 1.0))
 
 

@@ -1,0 +1,118 @@
+"""An enclosure of differences between values that does not widen with the horizon.
+
+Take any reference chain, with transitions R. Under every model of the set, the values obey
+v(t) = discount * R v(t + 1) + e(t), where each entry of e(t) lies in an interval. So v lies in
+`centre + generators @ u + constant` for some |u| <= 1. The constant cancels when two actions are
+compared, and a chain that mixes turns old generators into constants. Intervals for each state's
+value cannot see this: they count the same uncertainty once for each of the two actions.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lpmdp.core.arrays import Bools, Floats, Ints
+from lpmdp.policy_sets.uncertain import DOWN, UP, Uncertain
+
+# Generators older than this many periods are merged into the newest.
+MEMORY = 8
+# The arithmetic is dense. Past these counts of operations, intervals alone are used.
+MOST_WORK, MOST_PROBING = 2e9, 5e7
+
+
+class Zonotope(NamedTuple):
+    """The vectors `centre + generators @ u + constant`, for |u| <= 1 and any constant."""
+
+    centre: Floats
+    generators: Floats
+
+
+class Spread(NamedTuple):
+    """How far the values that follow can move each pair's worth from its worth at the centre.
+
+    Up to a constant, the move is `linear @ u`, and at most `slip` more.
+    """
+
+    linear: Floats
+    slip: Floats
+
+    def between(self, other: Ints) -> Floats:
+        """A bound on the move of each pair's worth less that of `other`, at the central model."""
+        return np.abs(self.linear - self.linear[other]).sum(axis=1)
+
+
+def is_affordable(models: Uncertain) -> bool:
+    """Whether the model is small enough."""
+    n = models.mdp.n_states
+    work = (models.horizon or 20) * MEMORY * n * (models.rivals.size + len(models.row))
+    return max(work, n**3) <= MOST_WORK and models.nature.longest * len(models.row) <= MOST_PROBING
+
+
+class Linearisation:
+    """A central model, and how far the set's probabilities can be from it."""
+
+    def __init__(self, models: Uncertain) -> None:
+        least, most = models.probability_range
+        self.models, self.p = models, (least + most) / models.sums(least + most)[models.row]
+        self.fall = np.maximum(self.p - least, 0)
+        self.move = np.maximum(self.fall, most - self.p)
+        self.P, self.reward = models.matrix(self.p), models.sums(self.p * models.reward)
+
+    def spread(self, later: Zonotope) -> Spread:
+        """The effect of the next period's values on each pair."""
+        models = self.models
+        width = np.abs(later.generators).sum(axis=1)[models.successor]
+        # |p - centre| is at most `move`, and is also (p - centre) + 2 max(centre - p, 0).
+        top, _, error = models.extreme(width, UP)
+        by_mass = top + error + models.sums((2 * self.fall - self.p) * width)
+        slip = np.minimum(models.sums(self.move * width), by_mass) * models.varies
+        return Spread(models.discount * (self.P @ later.generators), models.discount * slip)
+
+    def residuals(
+        self, later: Zonotope, spread: Spread, leaders: Bools, now: Floats, following: Floats
+    ) -> tuple[Ints, Floats, Floats]:
+        """A reference choice, and the middle and radius of v less that choice's central backup.
+
+        v is the best worth among `leaders`. `now` and `following` are the intervals [end, state]
+        for this period's values and the next's.
+        """
+        models = self.models
+        central = self.reward + models.discount * (self.P @ later.centre)
+        choice = models.best(np.where(leaders, central, -np.inf))
+        reference = choice[models.mdp.pair_state]
+        pad, ends = spread.between(reference) + spread.slip, []
+        for end, side in enumerate((DOWN, UP)):
+            q, _, error = models.extreme(models.q(later.centre), side)
+            gain = q + side * (pad + error) - central[reference]
+            own = models.largest(np.where(leaders, gain, -np.inf))
+            plain = (
+                now[end] - (self.reward + models.discount * (self.P @ following[1 - end]))[choice]
+            )
+            ends.append(np.where(choice < 0, 0.0, side * np.minimum(side * own, side * plain)))
+        return choice, (ends[0] + ends[1]) / 2, np.abs(ends[1] - ends[0]) / 2
+
+    def _chain(self, choice: Ints) -> tuple[Floats, Floats]:
+        """The discounted transitions and the rewards. A terminal state stays put."""
+        models, stops = self.models, choice < 0
+        R = np.where(stops[:, None], np.eye(len(choice)), self.P[np.maximum(choice, 0)].toarray())
+        paid = np.where(stops, (1 - models.discount) * models.terminal, self.reward[choice])
+        return models.discount * R, paid
+
+    def step(self, later: Zonotope, choice: Ints, middle: Floats, radius: Floats) -> Zonotope:
+        """The enclosure one period earlier."""
+        R, paid = self._chain(choice)
+        carried = _levelled(R @ later.generators)
+        recent, old = np.split(carried, [(MEMORY - 1) * len(choice)], axis=1)
+        newest = np.diag(radius + np.abs(old).sum(axis=1))
+        return Zonotope(paid + middle + R @ later.centre, np.hstack([newest, recent]))
+
+    def settle(self, choice: Ints, middle: Floats, radius: Floats) -> Zonotope:
+        """The enclosure of discounted values."""
+        R, paid = self._chain(choice)
+        visits = np.linalg.inv(np.eye(len(choice)) - R)
+        return Zonotope(visits @ (paid + middle), _levelled(visits * radius))
+
+
+def _levelled(generators: Floats) -> Floats:
+    """The shortest generators that differ from these by constants."""
+    return generators - np.median(generators, axis=0) if generators.size else generators

@@ -1,0 +1,161 @@
+"""A confidence interval for the benefit of stratifying that closes as the data grow."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from lpmdp.core.arrays import Bools, Floats
+from lpmdp.core.criteria import Criterion
+from lpmdp.core.errors import DataError, ModelError, check_option
+from lpmdp.data import limits
+from lpmdp.data.confidence import set_between
+from lpmdp.data.fitted import Fit
+from lpmdp.data.radii import risk_of
+from lpmdp.formulations.problem import Problem
+from lpmdp.policy_sets.recursion import extreme_values
+from lpmdp.policy_sets.screen import Screen, screen
+from lpmdp.policy_sets.uncertain import DOWN, UP, Uncertain
+from lpmdp.solving.api import evaluate, solve
+
+Target = Literal["population", "realised"]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class BenefitInterval:
+    """How much group X gains from a policy of its own: more reward, or less cost.
+
+    Attributes
+    ----------
+    low, high : float
+        The limits for the start distribution.
+    estimate : float
+        The benefit if the observed frequencies were the truth. It is biased upwards.
+    by_state : DataFrame
+        `low`, `estimate` and `high` for each start state. All the limits hold together.
+    """
+
+    low: float
+    high: float
+    estimate: float
+    target: Target
+    confidence_level: float
+    by_state: pd.DataFrame
+
+    def __repr__(self) -> str:
+        return (
+            f"<BenefitInterval: {self.target} benefit in [{self.low:.6g}, {self.high:.6g}] with "
+            f"{100 * self.confidence_level:g}% confidence, finite-sample>"
+        )
+
+
+def benefit_interval(
+    fit_x: Fit,
+    fit_y: Fit,
+    criterion: Criterion,
+    *,
+    initial: Any = None,
+    target: Target = "population",
+    confidence_level: float = 0.95,
+    kind: Literal["band", "dkw", "box"] | None = None,
+    share: float | None = None,
+) -> BenefitInterval:
+    """A finite-sample interval for what group X gains by not being pooled with group Y.
+
+    The population benefit is X's optimal value less what X earns under a policy that is optimal
+    for the true mixture of the groups. It is never negative, and its interval covers every such
+    policy. That interval closes on the truth unless the mixture has a tie that matters to X.
+
+    The realised benefit is what X truly earns under the policy fitted to its own data, less what
+    it earns under the policy fitted to the pooled data. It depends on the sample, may be negative,
+    and is the quantity in Lee's Theorem 1.
+
+    Both assume independent draws, known rewards, and that the model lists every possible outcome.
+
+    Parameters
+    ----------
+    fit_x, fit_y : fits of one model, from `lpmdp.data.fit`
+    criterion : FiniteHorizon or Discounted
+    initial : mapping or array, optional
+    target : "population" or "realised"
+    kind : "band", "dkw" or "box", optional
+        The confidence set, as in `lpmdp.data.confidence_set`. The default is "band" for a
+        disturbance model, whose outcomes have an order, and otherwise "box".
+    share : float, optional
+        X's share of the mixture. By default it is, in each state, X's share of the draws.
+
+    Examples
+    --------
+    >>> import lpmdp as lp
+    >>> fits = lp.models.hiv_groups().sample(10**8, rng=0)
+    >>> interval = lp.stratify.benefit_interval(
+    ...     fits["slow"], fits["medium"], lp.FiniteHorizon(50), initial={"200-349": 1}
+    ... )
+    >>> 9.7 < interval.low < 9.8968 < interval.high < 10.1
+    True
+    """
+    check_option("target", target, ("population", "realised"))
+    check_option("kind", kind, (None, "band", "dkw", "box"))
+    weight = _shares(fit_x, fit_y, share)
+    risk = risk_of(confidence_level) / (2 if target == "population" else 1)
+    kind = kind or ("box" if fit_x.model is None else "band")
+    problem = Problem.of(fit_x.mdp, criterion, initial)
+
+    def limits_of(fit: Fit) -> Floats:
+        if kind == "box":
+            return np.array(limits.box_limits(fit, risk))
+        return np.array(limits.band_limits(fit, risk, "dkw" if kind == "dkw" else "binomial"))
+
+    def between(ends: Floats) -> Uncertain:
+        return Uncertain(problem, set_between(fit_x, ends[0], ends[1], kind), fit_x.rows.shared)
+
+    truth = between(own_limits := limits_of(fit_x))
+    mixed = fit_x.mdp_for(weight * fit_x.rows.probability + (1 - weight) * fit_y.rows.probability)
+    own, pooled = solve(fit_x.mdp, criterion), solve(mixed, criterion).policy
+    estimate = fit_x.mdp.sign * (own.values - evaluate(fit_x.mdp, criterion, pooled).values)
+    if target == "population":
+        mixture = between(weight * own_limits + (1 - weight) * limits_of(fit_y))
+        low, high = _shortfall(truth, screen(truth), screen(mixture).kept)
+        low = np.maximum(low, 0)
+    else:
+        reference = screen(truth, truth.only(own.policy.choice), optimal=False)
+        low, high = _shortfall(truth, reference, truth.only(pooled.choice))
+    table = pd.DataFrame({"low": low, "estimate": estimate, "high": high})
+    overall = (float(problem.initial @ table[name]) for name in ("low", "high", "estimate"))
+    return BenefitInterval(*overall, target, confidence_level, table)  # type: ignore[call-arg]
+
+
+def _shares(fit_x: Fit, fit_y: Fit, share: float | None) -> Floats:
+    """X's share of the mixture, over cells."""
+    if not (isinstance(fit_x, Fit) and isinstance(fit_y, Fit) and fit_x.same_outcomes(fit_y)):
+        raise DataError(
+            "The groups need fits with the same pairs, outcomes and rewards. "
+            "Make both with lpmdp.data.fit and one model."
+        )
+    if share is not None:
+        if not 0 <= share <= 1:
+            raise ModelError(f"share is {share}. Give a number from 0 to 1.")
+        return np.full(len(fit_x.counts), float(share))
+    both = fit_x.totals + fit_y.totals
+    return np.where(both > 0, fit_x.totals / np.maximum(both, 1), 0.5)[fit_x.rows.cell_row]
+
+
+def _shortfall(truth: Uncertain, reference: Screen, allowed: Bools) -> tuple[Floats, Floats]:
+    """By start state, limits on the reference's value less that of any allowed policy.
+
+    That difference is the expected sum of the losses of the actions taken. Bounding the sum lets
+    the uncertainty that both policies share cancel. Bounding the two values apart is kept too.
+    """
+    ends = []
+    for side, loss, value in (
+        (DOWN, reference.least_loss, reference.low),
+        (UP, reference.most_loss, reference.high),
+    ):
+        summed = extreme_values(truth, allowed, side, side, loss).limit(side)[0]
+        apart = value[0] - extreme_values(truth, allowed, -side, -side).limit(-side)[0]
+        end = side * np.minimum(side * summed, side * apart)
+        ends.append(np.where(truth.mdp.is_terminal, 0.0, end))
+    return ends[0], ends[1]
