@@ -1,0 +1,137 @@
+"""`lpmdp fit`."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option, echo
+
+import lpmdp as lp
+from lpmdp.cli import log_options, options
+from lpmdp.core.errors import DataError, ModelError
+
+_KNOWN: dict[str, Any] = {"rich_help_panel": "What is known beforehand", "show_default": False}
+_INTERVAL: dict[str, Any] = {"rich_help_panel": "Interval"}
+_NO_RANGE = "none: a guarantee needs --reward-range LOW HIGH, the least and most a step can pay"
+# The library's advice, as options.
+_AS_OPTIONS = {
+    "declare it terminal": "declare it with --terminal STATE=VALUE",
+    "unseen='placeholder'": "--placeholders",
+    "use rewards='estimated'": "leave out --known-rewards",
+    "Fit with reward_range=(low, high)": "Give --reward-range LOW HIGH",
+}
+
+
+def fit(
+    log: log_options.Log,
+    discount: options.Discount = None,
+    horizon: options.Horizon = None,
+    reward_range: Annotated[
+        tuple[float, float] | None,
+        Option(metavar="LOW HIGH", help="The least and most that a step can pay.", **_KNOWN),
+    ] = None,
+    known_rewards: Annotated[
+        bool, Option("--known-rewards", help="Each state and action always pays alike.", **_KNOWN)
+    ] = False,
+    all_states: Annotated[
+        bool, Option("--all-states", help="The log shows every state there is.", **_KNOWN)
+    ] = False,
+    placeholders: Annotated[
+        bool,
+        Option("--placeholders", help="Keep untried actions, at the worst reward.", **_KNOWN),
+    ] = False,
+    terminal: options.Terminal = None,
+    initial: options.Initial = None,
+    confidence_level: Annotated[float, Option(**_INTERVAL)] = 0.95,
+    method: Annotated[
+        str | None, Option(help="By default a KL certificate. --compare lists more.", **_INTERVAL)
+    ] = None,
+    compare: Annotated[
+        bool, Option("--compare", help="Also show every interval that applies.", **_INTERVAL)
+    ] = False,
+    columns: log_options.Columns = None,
+    minimize: log_options.Minimize = None,
+    decimal: log_options.Decimal = None,
+    encoding: log_options.Encoding = None,
+    seed: log_options.Seed = 0,
+    as_json: log_options.Json = False,
+    out: Annotated[Path | None, Option(help="Write the policy and values as CSV.")] = None,
+) -> None:
+    """Fit a model to a log, and print its best policy with an interval for that policy's value.
+
+    The value is for the states in which the log's episodes start, unless --initial names others.
+    """
+    from lpmdp.cli import report
+
+    if discount is None and horizon is None:
+        raise ModelError("Name a criterion: --discount 0.95 or --horizon 12.")
+    criterion = options.criterion_from(discount, horizon, False, False)
+    if out is not None and out.exists() and log.exists() and out.samefile(log):
+        raise ModelError(f"--out {out} would overwrite the log. Choose another name.")
+    reading: dict[str, Any] = {"minimize": minimize, "decimal": decimal, "encoding": encoding}
+    trajectories = log_options.load_log(log, columns, continuous=False, **reading)
+    declared = options.model_arguments(None, terminal, initial)
+    asked: dict[str, Any] = {"confidence_level": confidence_level, "rng": seed}
+    try:
+        fitted = lp.data.fit(
+            trajectories,
+            rewards="known" if known_rewards else "estimated",
+            reward_range=reward_range,
+            support="all" if all_states else "open",
+            terminal=declared["terminal"],
+            unseen="placeholder" if placeholders else "error",
+        )
+        solution = lp.solve(fitted.mdp, criterion, initial=declared["initial"])
+        interval = None
+        if reward_range is not None or method is not None:
+            interval = lp.bounds.value_interval(fitted, solution, method=method, **asked)
+    except DataError as error:
+        message = str(error)
+        for advice, option in _AS_OPTIONS.items():
+            message = message.replace(advice, option)
+        raise DataError(f"{log}: {message}") from None
+    others = lp.bounds.interval_table(fitted, solution, **asked) if compare else None
+    if out is not None:
+        lp.io.write_table(report.as_table(solution), out)
+    if as_json:
+        solved = json.loads(report.as_json(solution))
+        document = {k: v for k, v in solved.items() if k.startswith(("objective", "values", "pol"))}
+        document["interval"] = None if interval is None else asdict(interval)
+        if others is not None:
+            document["intervals"] = others.to_dict("index")
+        echo(json.dumps(document, indent=2))
+        return
+    echo(_summary(trajectories, fitted, solution, interval))
+    if others is not None:
+        echo(f"\n{others.reset_index().to_string(index=False, float_format='{:.6g}'.format)}")
+    echo(f"\nWrote the policy and values to {out}." if out else f"\n{_policy(fitted, solution)}")
+
+
+def _summary(log: Any, fitted: Any, solution: Any, interval: Any) -> str:
+    mdp = fitted.mdp
+    untried = fitted.offered.sum() - (fitted.visits > 0).sum()
+    facts = {
+        "Log": repr(log)[1:-1].partition(": ")[2],
+        "Pairs": f"{(fitted.visits > 0).sum():,} tried, {untried:,} never tried",
+        "Criterion": f"{solution.criterion}, {'maximised' if mdp.sense == 'max' else 'minimised'}",
+        "Estimate": f"{solution.objective:.6g}",
+        "Interval": _NO_RANGE,
+    }
+    if interval is not None:
+        facts["Interval"] = (
+            f"{interval.low:.6g} to {interval.high:.6g}, for this policy's true value "
+            f"({100 * interval.confidence_level:g}%, {interval.guarantee}, by {interval.method})"
+        )
+    return "\n".join(f"{name:<11}{fact}" for name, fact in facts.items())
+
+
+def _policy(fitted: Any, solution: Any) -> str:
+    from lpmdp.cli.report import MOST_ROWS_SHOWN
+
+    table = solution.to_frame().fillna({"action": "-"})
+    choice = solution.policy.at(0).choice
+    table["visits"] = fitted.visits.to_numpy()[choice] * (choice >= 0)
+    shown = table.head(MOST_ROWS_SHOWN).to_string(index=False, float_format="{:.6g}".format)
+    partial = len(table) > MOST_ROWS_SHOWN or (solution.problem.horizon or 1) > 1
+    return shown + "\n\nFor the whole policy, use --out or --json." * partial
