@@ -24,7 +24,7 @@ def _visits(question: Question) -> Floats:
     """Occupancies [period, state]. A row without data must not be among those reached."""
     mdp = question.plug_in.mdp
     occupancy = np.atleast_2d(question.plug_in.occupancy_array)
-    visits = np.array([np.bincount(mdp.pair_state, x, mdp.n_states) for x in occupancy])
+    visits = np.array([np.bincount(mdp.pair_state, x, mdp.n_states) for x in occupancy], float)
     for exposure, reached in zip(question.exposures, occupancy > 0, strict=True):
         fit = exposure.fit
         if (blind := reached & fit.uncertain & (fit.visits.to_numpy() == 0)).any():
@@ -127,7 +127,7 @@ def _discounted_values(e: Exposure, discount: float, batch: Floats, stops: Float
     if n > MOST_DENSE_STATES:
         return np.array([e.chain(discount, p).solve(b) for p, b in zip(batch, paid, strict=True)]).T
     moves = e.moves.tocoo()
-    where = (slice(None), e.state[e.term[moves.row]], moves.col)
+    where: Any = (slice(None), e.state[e.term[moves.row]], moves.col)
     matrices = np.tile(np.eye(n), (len(batch), 1, 1))
     np.subtract.at(matrices, where, discount * moves.data * batch[:, moves.row])
     return np.linalg.solve(matrices, paid[..., None])[..., 0].T

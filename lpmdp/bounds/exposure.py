@@ -75,7 +75,7 @@ class Exposure:
             pair=pair,
             pair_term=pair_term,
             weight=weights[pair],
-            listed_reward=reward,
+            listed_reward=np.asarray(reward, dtype=float),
         )
 
     @property
@@ -105,7 +105,7 @@ class Exposure:
 
     def by_state(self, by_term: Floats) -> Floats:
         """Totals by state, and 0 for elsewhere."""
-        return np.bincount(self.state, by_term, self.moves.shape[1])
+        return np.asarray(np.bincount(self.state, by_term, self.moves.shape[1]), dtype=float)
 
     def averaging(self, probability: Floats) -> sp.csr_array:
         """The matrix, states by outcomes, that adds up each state's means."""
