@@ -45,6 +45,15 @@ def autoregression(rng, memory, episodes=50, length=20, persistence=0.5):
     return log_of(states[:, BURN_IN:], actions[:, BURN_IN:-1])
 
 
+def first_order(rng, move, dimension, episodes=20, length=50):
+    """A Markov process whose next state is `move(state, action, noise)`."""
+    actions = rng.integers(2, size=(episodes, BURN_IN + length, 1))
+    states = rng.normal(0, 0.5, (episodes, BURN_IN + length + 1, dimension))
+    for t in range(BURN_IN + length):
+        states[:, t + 1] = move(states[:, t], actions[:, t], states[:, t + 1])
+    return log_of(states[:, BURN_IN:], actions[:, BURN_IN:, 0])
+
+
 def two_examples(rng, effect, carryover, steps=500):
     """The treatment raises the reward at once or, with `carryover`, only the later states."""
     actions, noise = rng.integers(2, size=steps), rng.normal(0, 0.5, steps + 1)

@@ -83,6 +83,17 @@ def forest_cases():
         yield Case(f"forests, memory {memory}", test, not memory, expected, runs, runs // 2)
     make = partial(designs.autoregression, memory=0, episodes=1, length=1000, persistence=0.9)
     yield Case("forests, one slow series", partial(markov, make, 1, trees=10), True, runs=200)
+    for name, dimension, move in [
+        (
+            "slow rotation in three dimensions",
+            3,
+            lambda s, a, e: 0.9 * np.roll(s, 1, 1) + a / 5 + e,
+        ),
+        ("switching slopes", 2, lambda s, a, e: (1.4 * a - 0.7) * s + np.roll(s, 1, 1) / 4 + e),
+        ("workload of a queue", 1, lambda s, a, e: np.maximum(s + 0.3 - a + e, 0)),
+    ]:
+        make = partial(designs.first_order, move=move, dimension=dimension)
+        yield Case(f"forests, {name}", partial(markov, make, 1, trees=10), True, runs=200)
 
 
 def one_look(effect, carryover, basis, rng, reference=designs.normal_reference(1)):  # noqa: B008

@@ -20,6 +20,8 @@ DEPTH, LEAF_ROWS = 6, 20
 GRID = {"max_depth": [2, 4, 6, 8], "min_samples_leaf": [5, 10, 20]}
 # With fewer, a tree can hardly split, and any dependence at all looks like memory.
 FEWEST_TRAINING_ROWS = 5 * LEAF_ROWS
+# Keeps the rounding errors of a coordinate that the window determines from being magnified.
+SMALLEST_SPREAD = 1e-3
 
 
 class ForestResiduals:
@@ -48,7 +50,7 @@ class ForestResiduals:
         now, then = ((s - center) / np.where(spread > 0, spread, 1) for s in log.points())
         played = np.unique(log.action)
         pairs = np.column_stack([now, log.action[:, None] == played[int(len(played) == 2) :]])
-        windows = np.hstack([pairs[self.rows - back] for back in range(order)]).astype(np.float32)
+        windows = np.hstack([pairs[self.rows - back] for back in range(order)])
         fold = log.folds(FOLDS, rng=rng)[self.rows]
         if (fewest := len(fold) - np.bincount(fold).max()) < FEWEST_TRAINING_ROWS:
             raise TooLittleData(
@@ -111,7 +113,8 @@ def _residuals(
     seed: int,
 ) -> Any:
     """Held-out waves less their mean over the training rows that share a leaf."""
-    known, unknown = windows[~held_out], windows[held_out]
+    target = _detrended(windows, target, ~held_out)
+    known, unknown = (windows[rows].astype(np.float32) for rows in (~held_out, held_out))
     response = target[~held_out] if target.shape[1] > 1 else target[~held_out, 0]
     forest = optional_import("sklearn.ensemble", "learn").RandomForestRegressor(
         trees, max_depth=DEPTH, min_samples_leaf=LEAF_ROWS, random_state=seed
@@ -126,6 +129,17 @@ def _residuals(
         means = _leaf_means(tree.apply(known, check_input=False), training) / np.float32(trees)
         residuals -= means[tree.apply(unknown, check_input=False)]
     return residuals.view(np.complex64)
+
+
+def _detrended(windows: Floats, target: Floats, training: Bools) -> Floats:
+    """The target less its linear prediction from the window, standardised.
+
+    Given the window this only shifts the target, so the hypothesis is the same. But trees follow a
+    slope in coarse steps, and on a slowly moving series their errors would pass for memory.
+    """
+    known = np.column_stack([np.ones(len(windows)), windows])
+    left = target - known @ np.linalg.lstsq(known[training], target[training], rcond=1e-8)[0]
+    return left / left[training].std(axis=0).clip(SMALLEST_SPREAD)
 
 
 def _leaf_means(leaf: Ints, values: Floats) -> Floats:
