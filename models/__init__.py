@@ -6,6 +6,7 @@ from lpmdp_models.forest import forest
 from lpmdp_models.grid_world import grid_world
 from lpmdp_models.groups import Groups
 from lpmdp_models.hiv_therapy import hiv_groups, hiv_therapy
+from lpmdp_models.icu_sepsis import icu_sepsis, icu_sepsis_clinicians
 from lpmdp_models.inventory import inventory
 from lpmdp_models.linked_choices import linked_choices, linked_choices_groups
 from lpmdp_models.machine_replacement import machine_replacement
@@ -44,6 +45,8 @@ __all__ = [
     "grid_world",
     "hiv_groups",
     "hiv_therapy",
+    "icu_sepsis",
+    "icu_sepsis_clinicians",
     "inventory",
     "linked_choices",
     "linked_choices_groups",
