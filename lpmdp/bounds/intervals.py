@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from lpmdp.bounds import asymptotic, certificates, classical, joint, variance
+from lpmdp.bounds import asymptotic, certificates, classical, joint, profile, variance
 from lpmdp.bounds.question import Question, Side, TooFewDraws
 from lpmdp.core.errors import (
     DataError,
@@ -51,6 +51,7 @@ METHODS = {
     "li_horizon": Method(variance.li_horizon),
     "empirical_variance": Method(variance.empirical_variance),
     "delta": Method(asymptotic.delta, "asymptotic"),
+    "profile": Method(profile.profile, "asymptotic"),
     "bootstrap": Method(asymptotic.bootstrap, "asymptotic"),
 }
 
@@ -103,7 +104,8 @@ def value_interval(
 
     The default holds at every sample size, rare outcomes included, if the process is Markov in
     the fit's states and the declared support and reward range are true. The start distribution
-    is taken as known. For another cost of the same policy, pass `fit.with_reward(cost)`.
+    is taken as known. For another cost of the same policy, pass `fit.with_reward(cost)`; a
+    finite horizon's terminal reward still counts.
 
     Parameters
     ----------

@@ -23,9 +23,9 @@ DRAWS_PER_BUDGET = 50
 SEPARATE_SHARE = 0.05
 
 
-def joint_budget(question: Question, share: float = 1.0) -> float:
-    """The bound on the sum over rows of n KL, or an error if the rows cannot share one."""
-    question.require("discounted", "fixed", "countable")
+def require_independent_rows(question: Question) -> None:
+    """Refuse unless each term has a sample of its own: none serves two states or two periods."""
+    question.require("discounted")
     (exposure,) = question.exposures
     mdp, rows = question.fit.mdp, question.fit.rows
     served = np.unique(rows.pair_row.astype(np.int64) * mdp.n_states + mdp.pair_state)
@@ -33,6 +33,13 @@ def joint_budget(question: Question, share: float = 1.0) -> float:
         raise UnsupportedError("It needs a separate sample for each state.")
     if not exposure.draws[exposure.uncertain].all():
         raise TooFewDraws("It needs data for every pair that the policy plays.")
+
+
+def joint_budget(question: Question, share: float = 1.0) -> float:
+    """The bound on the sum over rows of n KL, or an error if the rows cannot share one."""
+    question.require("fixed", "countable")
+    require_independent_rows(question)
+    (exposure,), mdp = question.exposures, question.fit.mdp
     risk = share * question.risk / question.tails * np.exp(-question.log_policies)
     if risk < 1e-300 or mdp.n_states * len(exposure.cell) > MOST_WORK:
         raise TooLargeError("It takes a robust evaluation for each state, and there are too many.")

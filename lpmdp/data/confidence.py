@@ -59,6 +59,8 @@ def confidence_set(fit: Fit, kind: Kind = "kl", *, confidence_level: float = 0.9
                 "An L1 ball cannot reach states that were never seen. Use 'kl', or fit with "
                 "support='all' if the log holds every state."
             )
+        if fit.support == "all" and fit.episodes is not None and fit.missing.any():
+            raise UnsupportedError("An L1 ball needs the rewards of the untried pairs. Use 'kl'.")
         return L1(radius, support=fit.support)
     if kind == "box":
         return set_between(fit, *limits.box_limits(fit, risk), kind)

@@ -28,7 +28,8 @@ def assert_covers(missed, level):
 
 
 @pytest.fixture(autouse=True)
-def without_bootstrap(monkeypatch):
+def without_slow_asymptotics(monkeypatch):
+    monkeypatch.delitem(bounds.intervals.METHODS, "profile")
     monkeypatch.delitem(bounds.intervals.METHODS, "bootstrap")
 
 

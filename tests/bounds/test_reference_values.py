@@ -7,7 +7,7 @@ import pytest
 
 import lpmdp as lp
 from lpmdp import bounds, data
-from lpmdp.bounds import joint
+from lpmdp.bounds import joint, profile
 from lpmdp.bounds.question import Question
 
 RIVER = lp.models.river()
@@ -37,6 +37,7 @@ def test_the_river_itself():
     [
         ("kl", (3.577017, 4.707027), 1e-6),
         ("joint_kl", (3.6204, 4.6037), 1e-4),
+        ("profile", (3.9184, 4.2765), 1e-4),
         ("weissman", (3.074592, 5.532652), 1e-6),
         ("box", (3.389788, 4.930908), 1e-6),
         ("bernstein_box", (2.940734, 5.642317), 1e-6),
@@ -78,6 +79,7 @@ def test_the_parts_of_the_joint_certificate():
     assert budget == pytest.approx(10.241589, abs=1e-6)
     visits = 5.389599, 1.078153, 1.321541, 2.236985, 4.066683
     assert joint._most_visits(question, budget) == pytest.approx(visits, abs=1e-6)
+    assert profile.attained(question, budget) == pytest.approx((3.7079, 4.5335), abs=1e-4)
 
 
 def test_radii_and_their_inverses():

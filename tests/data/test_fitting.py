@@ -131,3 +131,10 @@ def test_resamples_keep_row_totals_or_whole_episodes():
     assert (fit.rows.row_sums(draws) == fit.totals).all()
     assert draws.mean(axis=0) == pytest.approx(fit.counts, abs=0.1)
     assert set(data.fit(log_of()).resample(100, rng=0).sum(axis=1)) == {4, 6, 8}
+
+
+def test_a_simulated_log_gives_back_the_disturbances_that_share_a_successor():
+    model = lp.DisturbanceModel(np.zeros((1, 1, 3)), [[[0, 1, 5]]])
+    frame = lp.simulate(model.mdp([0.5, 0.3, 0.2]), [0], episodes=10, steps=1000, rng=0)
+    fit = data.fit(model, data.Trajectories.from_frame(frame))
+    assert fit.rows.probability == pytest.approx([0.5, 0.3, 0.2], abs=0.02)
