@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import scipy.sparse as sp
 from numba import njit
 
 from lpmdp.core.arrays import Floats, Ints, row_of_entries, row_starts
 from lpmdp.core.errors import ModelError, TooLargeError
 from lpmdp.core.mdp import MDP
+from lpmdp.core.outcomes import OutcomeRows
 from lpmdp.core.policy import Policy, same_pairs
 
 MOST_ROWS = 100_000_000
@@ -78,12 +78,15 @@ def simulate(
     offered = row_starts(
         period * first.n_states + first.pair_state[played], weights.shape[0] * first.n_states
     )
-    P = sp.vstack([model.P for model in models], format="csr") if len(models) > 1 else first.P
+    # Unmerged outcomes, so that those with one successor still pay their own rewards.
+    tables = [OutcomeRows.of(model) for model in models]
+    moves = np.cumsum(np.concatenate([[0], *(np.diff(rows.entry_start) for rows in tables)]))
+    chances = np.concatenate([rows.probability[rows.entry_cell] for rows in tables])
+    successors = np.concatenate([rows.next_state for rows in tables]).astype(np.int32)
     lengths, pick, entry = _walk(
         *(starts, int(steps), first.is_terminal, first.n_pairs),
         *(offered, _running_sums(offered, chance), played),
-        *(P.indptr.astype(np.int64), _running_sums(P.indptr.astype(np.int32), P.data.copy())),
-        *(P.indices.astype(np.int32), rng),
+        *(moves, _running_sums(moves.astype(np.int32), chances), successors, rng),
     )
     if len(pick) > MOST_ROWS:
         raise _too_large()
@@ -91,18 +94,14 @@ def simulate(
     start = np.r_[0, np.cumsum(lengths)]
     episode = row_of_entries(start).astype(np.int64)
     step = np.arange(len(pick)) - start[episode]
-    pair, successor, stage = played[pick], P.indices[entry], np.minimum(step, len(models) - 1)
-    rewards = [
-        m.reward[row_of_entries(m.P.indptr)] if m.transition_reward is None else m.transition_reward
-        for m in models
-    ]
+    pair, successor, stage = played[pick], successors[entry], np.minimum(step, len(models) - 1)
     objective = "reward" if first.sense == "max" else "cost"
     table = {
         "episode": episode,
         "step": step,
         "state": label_column(first.states, first.pair_state[pair]),
         "action": label_column(first.actions, first.pair_action[pair]),
-        objective: np.concatenate(rewards)[entry],
+        objective: np.concatenate([rows.reward for rows in tables])[entry],
         "next_state": label_column(first.states, successor),
         "propensity": chance[pick],
         "terminated": first.is_terminal[successor],
