@@ -21,6 +21,8 @@ from lpmdp.core.mdp import MDP
 from lpmdp.core.policy import Policy
 
 if TYPE_CHECKING:
+    from lpmdp.comparison import compare as compare
+    from lpmdp.comparison import sweep as sweep
     from lpmdp.core.simulation import simulate as simulate
     from lpmdp.io import read as read
     from lpmdp.io import write as write
@@ -37,6 +39,7 @@ __version__ = "0.1.0"
 _SUBPACKAGES = (
     "ambiguity",
     "bounds",
+    "comparison",
     "data",
     "inference",
     "io",
@@ -52,10 +55,12 @@ _HOME_OF: dict[str, str] = {
     "Program": "solving.program",
     "Solution": "solving.solution",
     "build": "solving.api",
+    "compare": "comparison",
     "evaluate": "solving.api",
     "read": "io",
     "simulate": "core.simulation",
     "solve": "solving.api",
+    "sweep": "comparison",
     "write": "io",
 }
 

@@ -6,7 +6,7 @@ signs of a maximisation's duals, and users' labels need not be legal in their fi
 
 import re
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from io import StringIO
 from math import ceil, isfinite
@@ -24,7 +24,7 @@ from pyomo.opt.solver import SystemCallSolver
 from lpmdp.backends.highs import METHODS
 from lpmdp.backends.matrix import Basis, Matrix, Outcome, Status
 from lpmdp.backends.rows import add_rows, add_variables, linear, paused_collection
-from lpmdp.core.errors import MissingDependencyError, ModelError, UnsupportedError
+from lpmdp.core.errors import MissingDependencyError, ModelError, SolveError, UnsupportedError
 
 _SOURCES = {
     "glpk": "Run `apt install glpk-utils`, `brew install glpk` or `conda install glpk`.",
@@ -53,12 +53,13 @@ def _alone_and_quiet() -> Iterator[StringIO]:
         yield log
 
 
-def find_solver(name: str) -> Any:
-    """Pyomo's interface to the solver, or an error that says how to get it."""
+def find_solver(name: str, others: Iterable[str] = ()) -> Any:
+    """Pyomo's interface to the solver, or an error that says how to get it. `others` are further
+    names that the caller takes, for the message."""
     # Pyomo takes any other program on the PATH to speak AMPL's format.
     if not isinstance(name, str) or (name not in pyo.SolverFactory and not shutil.which(name)):
         raise ModelError(
-            f"solver={name!r} is not known. Use one of {', '.join(map(repr, METHODS))}, "
+            f"solver={name!r} is not known. Use one of {', '.join(map(repr, [*others, *METHODS]))}, "
             "or a name that Pyomo knows, such as 'glpk', 'cbc' or 'gurobi'."
         )
     with _alone_and_quiet():
@@ -94,7 +95,9 @@ def run_solver(
             return Outcome("limit", "Time limit reached", perf_counter() - began)
         except Exception as error:  # Each of Pyomo's interfaces fails in its own way.
             said = " ".join(f"{error} {log.getvalue()}".split())
-            return Outcome("failed", said[:500], perf_counter() - began)
+            raise SolveError(
+                f"{name} could not run. Check its options. {said[:500]}", "failed"
+            ) from None
         finally:
             while TempfileManager.context() is not outer:  # A failed solve leaves its files.
                 TempfileManager.pop()

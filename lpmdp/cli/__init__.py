@@ -5,14 +5,18 @@ import sys
 import typer
 
 from lpmdp.cli.ab_test import ab_test
+from lpmdp.cli.compare import compare
 from lpmdp.cli.fit import fit
 from lpmdp.cli.markov_test import markov_test
 from lpmdp.cli.solve import solve
+from lpmdp.cli.stratify import stratify
 from lpmdp.core.errors import LpmdpError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 app.command()(solve)
+app.command()(compare)
 app.command()(fit)
+app.command()(stratify)
 app.command()(markov_test)
 app.command()(ab_test)
 
