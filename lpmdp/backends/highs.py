@@ -80,6 +80,11 @@ class Highs:
         start.alien = bool(basis.columns.sum() + basis.rows.sum() != len(basis.rows))
         _check(self.highs.setBasis(start), "take the starting basis. Solve with warm_start=False")
 
+    def guess(self, x: Floats) -> None:
+        """Offer a point to the branch and bound search. HiGHS completes entries that are NaN."""
+        known = np.flatnonzero(~np.isnan(x)).astype(np.int32)
+        _check(self.highs.setSolution(len(known), known, x[known]), "take the starting point")
+
     def run(self) -> Outcome:
         """Solve, and report whatever HiGHS has, even after a failure."""
         began = perf_counter()
