@@ -67,7 +67,7 @@ def simulate(
             raise ModelError(
                 f"The {what} covers {periods} periods. Ask for at most that many steps."
             )
-    models = models[:steps]
+    models = models[: steps + 1]
     rng = np.random.default_rng(rng)
     starts = rng.choice(first.n_states, episodes, p=_start_distribution(first, initial))
 
@@ -84,9 +84,17 @@ def simulate(
     chances = np.concatenate([rows.probability[rows.entry_cell] for rows in tables])
     successors = np.concatenate([rows.next_state for rows in tables]).astype(np.int32)
     lengths, pick, entry = _walk(
-        *(starts, int(steps), first.is_terminal, first.n_pairs),
-        *(offered, _running_sums(offered, chance), played),
-        *(moves, _running_sums(moves.astype(np.int32), chances), successors, rng),
+        starts,
+        int(steps),
+        first.is_terminal,
+        first.n_pairs,
+        offered,
+        _running_sums(offered, chance),
+        played,
+        moves,
+        _running_sums(moves.astype(np.int32), chances),
+        successors,
+        rng,
     )
     if len(pick) > MOST_ROWS:
         raise _too_large()
@@ -111,7 +119,7 @@ def simulate(
         at_horizon = first.over_states(terminal_reward, "terminal_reward")[successor]
         table["terminal_value"] = np.where(
             table["terminated"],
-            values[stage, successor],
+            values[np.minimum(step + 1, len(models) - 1), successor],
             np.where(step == steps - 1, at_horizon, 0),
         )
     for name in first.columns:

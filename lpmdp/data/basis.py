@@ -146,8 +146,9 @@ class Spline(Basis):
     knots: Any = 3
 
     def __repr__(self) -> str:
-        count = self.knots if isinstance(self.knots, Integral) else np.size(self.knots[0])
-        return f"Spline({count if count > 1 else len(self.knots)} knots)"
+        if isinstance(self.knots, Integral):
+            return f"Spline({self.knots} knots)"
+        return f"Spline({len(self.knots[0] if np.ndim(self.knots[0]) else self.knots)} knots)"
 
     def fitted(self, log: Trajectories) -> Spline:
         points, knots = log.points()[0], self.knots

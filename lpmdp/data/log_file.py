@@ -66,9 +66,9 @@ def from_csv(
 
 
 def _are_decimals(texts: list[str]) -> bool:
-    """Whether all are numbers, and some are written with a decimal mark."""
+    """Whether nearly all are numbers, some with a decimal mark. The others are then mistakes."""
     return any(
         any(mark in text for text in texts)
-        and all(cells.number(text, mark) is not None for text in texts)
+        and sum(cells.number(text, mark) is not None for text in texts) > 0.8 * len(texts)
         for mark in ".,"
     )

@@ -22,14 +22,6 @@ def model(objective="reward"):
     return lp.MDP.from_frame(pd.DataFrame(rows, columns=names), terminal={"end": 10})
 
 
-def backward_values(models, policies, discount, final):
-    values = np.where(models[0].is_terminal, models[0].terminal_values, final)
-    for mdp, policy in zip(models[::-1], policies[::-1], strict=True):
-        q = lp.Policy.of(mdp, policy).weights * (mdp.reward + discount * mdp.P @ values)
-        values = np.bincount(mdp.pair_state, q, mdp.n_states) + mdp.terminal_values
-    return values
-
-
 def assert_mean(returns, expected):
     assert abs(returns.mean() - expected) < 4 * returns.sem()
 
@@ -44,7 +36,9 @@ def test_returns_match_values_with_terminal_values(objective):
         set(mdp.states),
         ["time"],
     )
-    assert_mean(log.returns(0.8), backward_values([mdp] * 60, [POLICY] * 60, 0.8, 0)[:2].mean())
+    assert_mean(
+        log.returns(0.8), lp.evaluate(mdp, lp.Discounted(0.8), POLICY).values.iloc[:2].mean()
+    )
     assert set(frame[objective]) == {1, 3, -1, 0.5}
     assert set(frame.propensity[frame.action == "stay"]) == {0.75}
     assert (frame.terminated == (frame.next_state == "end")).all()
@@ -52,11 +46,17 @@ def test_returns_match_values_with_terminal_values(objective):
 
 def test_models_and_policies_by_period_with_a_final_reward():
     mdp = model()
-    models = [mdp, mdp.with_reward([5, 7, 11]), replace(mdp, transition_reward=np.arange(5.0))]
-    policies = [POLICY, {(0, "x"): "stay", 0.5: "go"}, {(0, "x"): "go", 0.5: "go"}]
+    last = replace(mdp, transition_reward=np.arange(5.0), terminal_values={"end": -30})
+    models = [mdp, mdp.with_reward([5, 7, 11]), last]
+    policies = [
+        POLICY,
+        {(0, "x"): {"go": 0.5, "stay": 0.5}, 0.5: "go"},
+        {(0, "x"): "go", 0.5: "go"},
+    ]
     options = {"initial": {0.5: 0.3, (0, "x"): 0.7}, "terminal_reward": [20, -8, 0]}
     frame = lp.simulate(models, policies, episodes=20_000, steps=3, rng=1, **options)
-    expected = backward_values(models, policies, 0.9, [20, -8, 0]) @ [0.7, 0.3, 0]
+    criterion = lp.FiniteHorizon(3, 0.9, options["terminal_reward"])
+    expected = lp.evaluate(models, criterion, policies, initial=options["initial"]).objective
     assert_mean(Trajectories.from_frame(frame).returns(0.9), expected)
 
 

@@ -134,3 +134,11 @@ def test_a_file_error_names_the_file_and_line(tmp_path):
     path.write_text("state,action,reward,next_state\n007,a,1,7\n007,a,1,7\n")
     with pytest.raises(lp.DataError, match=r"log.csv.*line 2 ends in state '7'.*line 3"):
         Trajectories.from_csv(path)
+
+
+def test_one_bad_cell_does_not_turn_measurements_into_labels(tmp_path):
+    path = tmp_path / "log.csv"
+    rows = "".join(f"{t}.5,a,1,{t + 1}.5\n" for t in range(1, 9))
+    path.write_text(f"state,action,reward,next_state\n#DIV/0!,a,1,1.5\n{rows}")
+    with pytest.raises(lp.DataError, match=r"line 2.*not a number"):
+        Trajectories.from_csv(path)
