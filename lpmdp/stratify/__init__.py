@@ -1,5 +1,41 @@
 """Whether groups should get separate models."""
 
+from lpmdp.stratify.bootstrap import BootstrapBenefit, bootstrap_benefit
+from lpmdp.stratify.bounds import (
+    benefit_bound,
+    block_regret_bounds,
+    pooled_regret_bound,
+    split_regret_bound,
+    two_model_bound,
+)
+from lpmdp.stratify.decision import report
 from lpmdp.stratify.interval import BenefitInterval, benefit_interval
+from lpmdp.stratify.lipschitz import LipschitzConstants, lipschitz_constants
+from lpmdp.stratify.partition import Partition, choose_partition
+from lpmdp.stratify.plug_in import PlugInBenefit, plug_in_benefit
+from lpmdp.stratify.propagation import StratificationBound
+from lpmdp.stratify.reporting import StratificationReport
+from lpmdp.stratify.shrinkage import PartialPooling, partial_pooling
 
-__all__ = ["BenefitInterval", "benefit_interval"]
+__all__ = [
+    "BenefitInterval",
+    "BootstrapBenefit",
+    "LipschitzConstants",
+    "PartialPooling",
+    "Partition",
+    "PlugInBenefit",
+    "StratificationBound",
+    "StratificationReport",
+    "benefit_bound",
+    "benefit_interval",
+    "block_regret_bounds",
+    "bootstrap_benefit",
+    "choose_partition",
+    "lipschitz_constants",
+    "partial_pooling",
+    "plug_in_benefit",
+    "pooled_regret_bound",
+    "report",
+    "split_regret_bound",
+    "two_model_bound",
+]

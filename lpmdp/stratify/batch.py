@@ -1,0 +1,91 @@
+"""Many models that differ only in their probabilities, solved and evaluated in one call."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import scipy.sparse as sp
+
+from lpmdp.core.arrays import Floats, Ints, row_of_entries
+from lpmdp.core.criteria import Discounted
+from lpmdp.core.errors import UnboundedError
+from lpmdp.core.outcomes import OutcomeMDP
+from lpmdp.formulations.problem import Problem
+from lpmdp.solving.api import evaluate, solve
+from lpmdp.stratify import kernels
+
+# Past these, dense elimination is slower or less accurate than a call of `solve` for each model.
+MOST_DENSE_STATES = 150
+HIGHEST_DENSE_DISCOUNT = 0.9999
+# How many numbers a task should hold in one array.
+TASK_NUMBERS = 1_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """A problem whose probabilities, given over the cells of its model's rows, are left open."""
+
+    problem: Problem
+
+    @property
+    def mdp(self) -> OutcomeMDP:
+        assert isinstance(self.problem.mdp, OutcomeMDP)
+        return self.problem.mdp
+
+    @property
+    def width(self) -> int:
+        """How many numbers one model takes."""
+        return len(self.mdp.rows.reward) + self.mdp.n_pairs
+
+    def cross_values(self, planned: Floats, judged: Floats, wanted: Ints) -> Floats:
+        """The objectives of policies that are optimal for some models, under other models.
+
+        `planned` is an array [replicate, plan, cell], and `judged` [replicate, judge, cell].
+        `wanted` lists (plan, judge) combinations, best sorted by plan. The result is an array
+        [replicate, combination], with costs negated.
+        """
+        problem, criterion = self.problem, self.problem.criterion
+        if problem.horizon is None and not (
+            isinstance(criterion, Discounted)
+            and criterion.discount <= HIGHEST_DENSE_DISCOUNT
+            and self.mdp.n_states <= MOST_DENSE_STATES
+        ):
+            both = zip(planned, judged, strict=True)
+            return np.array([self._one_by_one(plans, judges, wanted) for plans, judges in both])
+        return kernels.cross_values(
+            *(problem.system.table[:4], self._models(planned), self._models(judged)),
+            *(np.array(wanted, dtype=np.int64), np.array(problem.final), np.array(problem.initial)),
+            *(criterion.discount, problem.horizon or 0),
+        )
+
+    @cached_property
+    def _merging(self) -> sp.csr_array:
+        """The linear map from cells to the entries of P, followed by the pairs' rewards."""
+        mdp, rows, P = self.mdp, self.mdp.rows, self.mdp.P
+        stored = row_of_entries(P.indptr).astype(np.int64) * mdp.n_states + P.indices
+        keys = rows.entry_pair.astype(np.int64) * mdp.n_states + rows.next_state
+        target = np.append(np.searchsorted(stored, keys), P.nnz + rows.entry_pair)
+        factor = np.append(np.ones(len(keys)), mdp.sign * rows.reward)
+        shape = P.nnz + mdp.n_pairs, len(rows.outcome)
+        return sp.csr_array((factor, (target, np.tile(rows.entry_cell, 2))), shape=shape)
+
+    def _models(self, probability: Floats) -> Floats:
+        flat = self._merging @ probability.reshape(-1, probability.shape[-1]).T
+        return np.ascontiguousarray(flat.T).reshape(*probability.shape[:-1], -1)
+
+    def _one_by_one(self, planned: Floats, judged: Floats, wanted: Ints) -> list[float]:
+        mdp, criterion, initial = self.mdp, self.problem.criterion, self.problem.initial
+        plans, judges = (
+            [OutcomeMDP.like(mdp, mdp.rows.with_probability(p)) for p in some]
+            for some in (planned, judged)
+        )
+        try:
+            policies = [solve(model, criterion).policy for model in plans]
+            found = (
+                evaluate(judges[j], criterion, policies[p], initial=initial) for p, j in wanted
+            )
+            return [mdp.sign * solution.objective for solution in found]
+        except UnboundedError as error:
+            raise UnboundedError(f"In a resample of the data: {error}", error.status) from None

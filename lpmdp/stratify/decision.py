@@ -1,0 +1,157 @@
+"""One call from the groups' data to a recommendation."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lpmdp.bounds.intervals import value_interval
+from lpmdp.core.criteria import Criterion
+from lpmdp.core.errors import DataError, TooLargeError, UnsupportedError
+from lpmdp.data.fitted import Fit, pool
+from lpmdp.data.fitting import fit as fit_log
+from lpmdp.data.radii import risk_of
+from lpmdp.data.trajectories import Trajectories
+from lpmdp.formulations.problem import Problem
+from lpmdp.solving.api import solve
+from lpmdp.stratify.batch import Batch
+from lpmdp.stratify.bootstrap import BootstrapBenefit, resampled_values
+from lpmdp.stratify.interval import benefit_interval
+from lpmdp.stratify.partition import choose_partition
+from lpmdp.stratify.plug_in import PlugInBenefit
+from lpmdp.stratify.population import Block, Population
+from lpmdp.stratify.reporting import Recommendation, StratificationReport
+from lpmdp.stratify.shrinkage import partial_pooling
+
+
+def report(
+    groups: Mapping[Hashable, Fit] | Fit | Trajectories,
+    criterion: Criterion,
+    *,
+    initial: Any = None,
+    weights: Any = None,
+    confidence_level: float = 0.95,
+    n_resamples: int = 1000,
+    rng: Any = None,
+    n_jobs: int | None = None,
+) -> StratificationReport:
+    """Recommend whether to pool or split the groups, with the evidence. Print the result.
+
+    The recommendation is "pool" if `choose_partition` finds nothing better than one block. It is
+    "split", into the blocks found, if these also beat pooling throughout the central
+    `confidence_level` of the bootstrap. Otherwise it is "partial pooling". This is a rule of thumb
+    and no test; the report's guaranteed limits are what holds at the stated level.
+
+    Parameters
+    ----------
+    groups : fits of one model by group, a log that has groups, or its fit
+        A bare log has no guaranteed limits. For those, fit it with a model or a `reward_range`.
+    initial : mapping or array, optional
+        The start distribution of every group: by default the model's own, or the log's.
+    weights : mapping or array over groups, optional
+        Population shares, as in `choose_partition`.
+
+    Examples
+    --------
+    >>> import lpmdp as lp
+    >>> fits = lp.models.hiv_groups().sample(5000, rng=0)
+    >>> result = lp.stratify.report(fits, lp.FiniteHorizon(50), rng=0)
+    >>> result.recommendation, result.partition.blocks
+    ('split', (('slow',), ('medium', 'fast')))
+    """
+    risk_of(confidence_level)
+    population = Population.of(fit_log(groups) if isinstance(groups, Trajectories) else groups)
+    fits = dict(zip(population.labels, population.fits, strict=True))
+    everyone, pooled, rng = population.everyone, population.pooled, np.random.default_rng(rng)
+    partition = choose_partition(
+        fits, criterion, initial=initial, weights=weights, rng=rng, n_jobs=n_jobs
+    )
+
+    block_of = {g: block for block in map(population.block, partition.blocks) for g in block}
+    plans: list[list[tuple[Block, int]]] = [
+        [((g,), g) for g in everyone],
+        [(block_of[g], g) for g in everyone],
+        [(everyone, g) for g in everyone],
+    ]
+    uses = sorted({use for plan in plans for use in plan})
+    batch = Batch(Problem.of(pooled.mdp, criterion, initial))
+    values = resampled_values(population, batch, uses, n_resamples, "corrected", rng, n_jobs)
+    alone, in_blocks, together = (values[[uses.index(use) for use in plan]] for plan in plans)
+
+    def compared(own: Any, shared: Any) -> BootstrapBenefit:
+        return BootstrapBenefit.of(own, shared, pooled, "corrected", confidence_level)
+
+    shares, one_block = population.shares(weights), len(partition.blocks) == 1
+    overall = compared(shares @ (alone if one_block else in_blocks), shares @ together)
+    advice: Recommendation = (
+        "pool" if one_block else "split" if overall.low > 0 else "partial pooling"
+    )
+    shrunk = partial_pooling(fits, criterion, initial=initial)
+    policy = solve(pooled.mdp, criterion).policy
+    plug_ins = {g: PlugInBenefit.of(fit, policy, criterion, initial) for g, fit in fits.items()}
+    bootstraps = dict(zip(fits, map(compared, alone, together), strict=True))
+    try:
+        limits, obstacle = _guaranteed(fits, plug_ins, confidence_level), None
+    except (UnsupportedError, DataError, TooLargeError) as error:
+        limits, obstacle = [(np.nan, np.nan)] * len(fits), str(error)
+
+    columns = {
+        "draws": population.counts.sum(axis=1).astype(np.int64),
+        "plug_in": [found.estimate for found in plug_ins.values()],
+        **{
+            end: [getattr(b, end) for b in bootstraps.values()]
+            for end in ("estimate", "low", "high")
+        },
+        **dict(zip(("guaranteed_low", "guaranteed_high"), np.transpose(limits), strict=True)),
+    }
+    return StratificationReport(
+        recommendation=advice,
+        policies=(shrunk if advice == "partial pooling" else partition).policies,
+        benefit=overall,
+        groups=pd.DataFrame(columns, population.labels),
+        differences=_differences(plug_ins),
+        unseen={g: pooled.mdp.pairs[_lacking(fit)] for g, fit in fits.items() if fit.missing.any()},
+        obstacle=obstacle,
+        partition=partition,
+        partial=shrunk,
+        bootstraps=bootstraps,
+    )
+
+
+def _guaranteed(
+    fits: dict[Hashable, Fit], plug_ins: dict[Hashable, PlugInBenefit], confidence_level: float
+) -> list[tuple[float, float]]:
+    """Finite-sample limits on each group's realised benefit, which hold for all groups at once."""
+    risk, found = risk_of(confidence_level) / len(fits), []
+    for group, fit in fits.items():
+        own, pooled = plug_ins[group].own, plug_ins[group].pooled
+        if np.array_equal(own.policy.rule, pooled.policy.rule):
+            found.append((0.0, 0.0))
+        elif fit.known_rewards and fit.support == "listed":
+            others = pool(other for label, other in fits.items() if label != group)
+            interval = benefit_interval(
+                *(fit, others, own.criterion),
+                initial=own.problem.initial,
+                target="realised",
+                confidence_level=1 - risk,
+            )
+            found.append((interval.low, interval.high))
+        else:
+            a, b = (value_interval(fit, s, confidence_level=1 - risk / 2) for s in (own, pooled))
+            low, high = a.low - b.high, a.high - b.low
+            found.append((low, high) if fit.mdp.sense == "max" else (-high, -low))
+    return found
+
+
+def _lacking(fit: Fit) -> Any:
+    return fit.missing[fit.rows.pair_row] & fit.uncertain
+
+
+def _differences(plug_ins: dict[Hashable, PlugInBenefit]) -> pd.DataFrame:
+    table = pd.concat([found.differences for found in plug_ins.values()], ignore_index=True)
+    owners = [group for group, found in plug_ins.items() for _ in found.differences.index]
+    table.insert(0, "group", pd.Series(owners, dtype=object))
+    return table.sort_values("loss", ascending=False, kind="stable", ignore_index=True)

@@ -1,0 +1,152 @@
+"""The compiled loops of `Batch`. Models are small and many, so no call is made per period.
+
+`shape` is the structure in a System's table. A `model` holds the entries of P, followed by the
+pairs' rewards. `final` is the value of a terminal state, and of any state at the horizon.
+`values` has two rows, which periods use in turn, so that row 0 ends with the first period's.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba import njit
+
+from lpmdp.core.arrays import EPS, Floats, Ints
+from lpmdp.core.errors import SolveError
+from lpmdp.dp.bellman import TIE
+from lpmdp.dp.system import STOP
+
+MOST_ITERATIONS = 10_000
+
+
+@njit(cache=True, nogil=True)
+def cross_values(
+    shape: Any,
+    planned: Floats,
+    judged: Floats,
+    wanted: Ints,
+    final: Floats,
+    initial: Floats,
+    discount: float,
+    horizon: int,
+) -> Floats:
+    """The kernel of `Batch.cross_values`. A horizon of 0 stands for an infinite one."""
+    n = len(final)
+    found = np.zeros((len(planned), len(wanted)))
+    choice, values = np.empty((max(horizon, 1), n), np.int32), np.empty((2, n))
+    matrix = np.empty((0, 0) if horizon else (n, n))
+    for b in range(len(planned)):
+        for k in range(len(wanted)):
+            if k == 0 or wanted[k, 0] != wanted[k - 1, 0]:
+                plan = planned[b, wanted[k, 0]]
+                _backward(shape, plan, final, discount, choice, values, 0.0)
+                if not horizon:
+                    _iterate(shape, plan, final, discount, choice, values, matrix)
+            judge = judged[b, wanted[k, 1]]
+            if horizon:
+                _follow(shape, judge, final, discount, choice, values)
+            else:
+                _eliminate(shape, judge, final, discount, choice[0], values[0], matrix)
+            for s in range(n):
+                found[b, k] += initial[s] * values[0, s]
+    return found
+
+
+@njit(cache=True, nogil=True)
+def _backward(
+    shape: Any,
+    model: Floats,
+    final: Floats,
+    discount: float,
+    choice: Ints,
+    values: Floats,
+    slack: float,
+) -> None:
+    """Backward induction. A later action must win by `slack`, on top of `solve`'s own margin."""
+    start, pair, row, column = shape
+    reward = model[len(column) :]
+    for s in range(len(final)):
+        values[0, s] = values[1, s] = final[s]
+    for t in range(len(choice) - 1, -1, -1):
+        now, later = np.uint64(t & 1), np.uint64(~t & 1)
+        for s in range(len(final)):
+            best, to_beat, chosen = final[s], -np.inf, STOP
+            for k in range(start[s], start[s + 1]):
+                i, future = pair[k], 0.0
+                for j in range(row[i], row[i + np.uint32(1)]):
+                    future += model[j] * values[later, column[j]]
+                q = reward[i] + discount * future
+                if q > to_beat:
+                    best, to_beat, chosen = q, q + slack + TIE * (abs(q) + abs(future)), i
+            values[now, s], choice[t, s] = best, chosen
+
+
+@njit(cache=True, nogil=True)
+def _follow(
+    shape: Any, model: Floats, final: Floats, discount: float, choice: Ints, values: Floats
+) -> None:
+    """The values of a policy over a finite horizon."""
+    row, column = shape[2], shape[3]
+    reward = model[len(column) :]
+    for s in range(len(final)):
+        values[0, s] = values[1, s] = final[s]
+    for t in range(len(choice) - 1, -1, -1):
+        now, later = np.uint64(t & 1), np.uint64(~t & 1)
+        for s in range(len(final)):
+            if choice[t, s] != STOP:
+                i, future = np.uint32(choice[t, s]), 0.0
+                for j in range(row[i], row[i + np.uint32(1)]):
+                    future += model[j] * values[later, column[j]]
+                values[now, s] = reward[i] + discount * future
+
+
+@njit(cache=True, nogil=True)
+def _iterate(
+    shape: Any,
+    model: Floats,
+    final: Floats,
+    discount: float,
+    choice: Ints,
+    values: Floats,
+    matrix: Floats,
+) -> None:
+    """Policy iteration from `choice`, until no action gains more than rounding could explain."""
+    worth = np.empty(len(final))
+    for _ in range(MOST_ITERATIONS):
+        _eliminate(shape, model, final, discount, choice[0], worth, matrix)
+        gain = slack = 0.0
+        for s in range(len(final)):
+            slack = max(slack, 16 * EPS * abs(worth[s]) / (1 - discount))
+        _backward(shape, model, worth, discount, choice, values, slack)
+        for s in range(len(final)):
+            gain = max(gain, values[0, s] - worth[s])
+        if gain <= 4 * slack:
+            return
+    raise SolveError("Policy iteration did not settle on a resample. Lower the discount.")
+
+
+@njit(cache=True, nogil=True)
+def _eliminate(
+    shape: Any, model: Floats, final: Floats, discount: float, choice: Ints, v: Floats, A: Floats
+) -> None:
+    """Solve (I - discount P) v = r. The matrix is diagonally dominant, so no row is swapped."""
+    row, column, n = shape[2], shape[3], len(final)
+    for s in range(n):
+        for j in range(n):
+            A[s, j] = 0.0
+        A[s, s], v[s] = 1.0, final[s]
+        if choice[s] != STOP:
+            i = choice[s]
+            v[s] = model[len(column) + i]
+            for entry in range(row[i], row[i + 1]):
+                A[s, column[entry]] -= discount * model[entry]
+    for k in range(n):
+        for s in range(k + 1, n):
+            if A[s, k] != 0:
+                factor = A[s, k] / A[k, k]
+                v[s] -= factor * v[k]
+                for right in range(np.uint64(k + 1), np.uint64(n)):
+                    A[s, right] -= factor * A[k, right]
+    for k in range(n - 1, -1, -1):
+        for j in range(k + 1, n):
+            v[k] -= A[k, j] * v[j]
+        v[k] /= A[k, k]
