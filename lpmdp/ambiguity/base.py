@@ -78,6 +78,10 @@ class AmbiguitySet:
         """Checked arrays that describe the set on these rows, kept in `Nature.parameters`."""
         return ()
 
+    def holds_nominal(self, nature: Nature) -> bool:
+        """Whether the set is known to hold the nominal rows, which spares solving most of them."""
+        return False
+
     def minimise(self, nature: Nature, rows: Ints, z: Floats, p: Floats) -> float:
         """Write each row's minimiser of `p @ z` into p; return the error beyond plain rounding."""
         if type(self).worst_row is AmbiguitySet.worst_row:
@@ -167,6 +171,9 @@ class Ball(AmbiguitySet):
     def parameters(self, outcomes: Outcomes) -> tuple[Any, ...]:
         return (radii(outcomes, self.radius),)
 
+    def holds_nominal(self, nature: Nature) -> bool:
+        return True
+
 
 def capped(radius: Any, what: str) -> Any:
     """A radius with infinities made finite. Numbers in it are checked at once."""
@@ -217,7 +224,7 @@ class Nature:
         return *map(unsigned, self.outcomes.mdp.choices), self.start
 
     def rounding(self, scale: float) -> float:
-        """A bound on the rounding error of a row's value, where no |z| exceeds `scale`."""
+        """A bound on the rounding in a row's value, where |z| and its spread are at most `scale`."""
         return 2 * (self.longest + 8) * EPS * scale
 
     def extreme(self, z: Floats, nature: Side = "worst") -> Extreme:
@@ -231,7 +238,7 @@ class Nature:
             raise ModelError(f"z must hold a finite number for each of {len(self.order)} outcomes.")
         p, rows = np.empty_like(z), unsigned(np.arange(self.outcomes.n_rows))
         error = self.set.minimise(self, rows, z if nature == "worst" else -z, p)
-        return Extreme(self.outcomes.sums(p * z), p, error + self.rounding(np.abs(z).max()))
+        return Extreme(self.outcomes.sums(p * z), p, error + self.rounding(2 * np.abs(z).max()))
 
     def incidence(self) -> sp.csr_array:
         """The matrix, rows by outcomes, that sums each row."""

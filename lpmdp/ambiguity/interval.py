@@ -19,6 +19,10 @@ from lpmdp.core.validation import ROW_SUM_TOLERANCE
 class Box(AmbiguitySet):
     """A set whose `parameters` are a lower and an upper bound for each outcome."""
 
+    def holds_nominal(self, nature: Nature) -> bool:
+        (lower, upper), nominal = nature.parameters, nature.nominal
+        return bool((lower <= nominal).all() and (nominal <= upper).all())
+
     def minimise(self, nature: Nature, rows: Ints, z: Floats, p: Floats) -> float:
         _fill(rows, nature.start, nature.order, z, p, *nature.parameters)
         return 0.0
@@ -58,7 +62,8 @@ class Interval(Box):
         lower = listed.per_outcome(self.lower, "lower")
         if self.unlisted:
             return listed.with_spare(np.ceil((1 - listed.sums(lower)).clip(0, 1) / self.unlisted))
-        return listed.only((listed.per_outcome(self.upper, "upper") != 0) | (lower != 0))
+        upper = listed.per_outcome(self.upper, "upper")
+        return listed if upper.all() else listed.only((upper != 0) | (lower != 0))
 
     def parameters(self, outcomes: Outcomes) -> tuple[Any, ...]:
         lower = outcomes.per_outcome(self.lower, "lower")

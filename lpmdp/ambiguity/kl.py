@@ -8,6 +8,7 @@ from numba import njit
 
 from lpmdp.ambiguity.base import Ball, Nature, Support
 from lpmdp.ambiguity.outcomes import Outcomes
+from lpmdp.ambiguity.sorting import longest
 from lpmdp.core.arrays import EPS, Floats, Ints
 
 _STEEPEST = 1e250
@@ -48,7 +49,7 @@ def _tilt(
 ) -> float:
     """With z scaled to y in [0, 1], the minimiser is proportional to q exp(-t y) or, in reverse,
     q / (1 + t y). Newton's method inside a bracket finds the t that spends the radius."""
-    worst_gap, scaled = 0.0, np.empty(np.diff(start).max())
+    worst_gap, scaled = 0.0, np.empty(longest(rows, start))
     for row in rows:
         first, stop, k = start[row], start[row + 1], radius[row]
         nominal, found, y = q[first:stop], p[first:stop], scaled[: stop - first]

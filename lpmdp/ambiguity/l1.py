@@ -10,7 +10,7 @@ from numba import njit, uint64
 from lpmdp.ambiguity.base import Ball, Nature, Support, radii
 from lpmdp.ambiguity.inequalities import Inequalities
 from lpmdp.ambiguity.outcomes import Outcomes
-from lpmdp.ambiguity.sorting import sort_row
+from lpmdp.ambiguity.sorting import longest, sort_row
 from lpmdp.core.arrays import EPS, Floats, Ints
 from lpmdp.core.errors import ModelError, check_option
 
@@ -84,7 +84,7 @@ def _move(
         p[order[first]] = q[order[first]] + moved
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, error_model="numpy")
 def _balance(states: Ints, layout: Any, ball: Any, z: Floats, p: Floats, weights: Floats) -> float:
     """Find the least level to which the budget brings down every action of a state.
 
@@ -92,7 +92,8 @@ def _balance(states: Ints, layout: Any, ball: Any, z: Floats, p: Floats, weights
     below ends in finitely many steps. The slopes of its last step, as a policy, earn that level.
     """
     (first_pair, pairs, start), (order, q, movable) = layout, ball
-    mean, worst_error = np.empty(np.diff(first_pair).max()), 0.0
+    room, worst_error = longest(states, first_pair), 0.0
+    mean, mass, rate = np.empty(room), np.empty(room), np.empty(room)
     for state in states:
         begin, count = first_pair[state], first_pair[state + 1] - first_pair[state]
         budget, level, leader, scale = movable[pairs[begin]], -np.inf, pairs[begin], 0.0
@@ -117,19 +118,16 @@ def _balance(states: Ints, layout: Any, ball: Any, z: Floats, p: Floats, weights
         while True:
             needed, slope = 0.0, 0.0
             for a in range(count):
-                if mean[a] > level:
-                    mass, rate = _lower(pairs[begin + a], mean[a] - level, start, order, z, q)
-                    needed, slope = needed + mass, slope + rate
+                mass[a], rate[a] = _lower(pairs[begin + a], mean[a] - level, start, order, z, q)
+                needed, slope = needed + mass[a], slope + rate[a]
             if needed <= budget:
                 break
             for a in range(count):
-                row = pairs[begin + a]
-                weights[row] = _lower(row, mean[a] - level, start, order, z, q)[1] / slope
+                weights[pairs[begin + a]] = rate[a] / slope
             level += (needed - budget) / slope + nudge
         for a in range(count):
-            if mean[a] > level:
-                row = pairs[begin + a]
-                left = _lower(row, mean[a] - level, start, order, z, q)[0]
+            if mass[a] > 0:
+                row, left = pairs[begin + a], mass[a]
                 p[order[start[row]]] += left
                 for place in range(start[row + 1] - 1, start[row], -1):
                     taken = min(left, q[order[place]])
@@ -139,7 +137,7 @@ def _balance(states: Ints, layout: Any, ball: Any, z: Floats, p: Floats, weights
     return worst_error
 
 
-@njit(cache=True, nogil=True, inline="always")
+@njit(cache=True, nogil=True, error_model="numpy")
 def _lower(
     row: int, drop: float, start: Ints, order: Ints, z: Floats, q: Floats
 ) -> tuple[float, float]:
@@ -162,7 +160,7 @@ def _lower(
 def _reply(states: Ints, layout: Any, ball: Any, z: Floats, p: Floats, weights: Floats) -> None:
     """A knapsack: move mass wherever it lowers the policy's expectation fastest."""
     (first_pair, pairs, start), (order, q, movable) = layout, ball
-    most = np.diff(first_pair).max()
+    most = longest(states, first_pair)
     played, top, rate = np.empty(most, np.uint32), np.empty(most, np.uint32), np.empty(most)
     for state in states:
         count = 0

@@ -1,10 +1,19 @@
-"""Sorting a row whose order seldom changes between calls."""
+"""What the compiled routines share: sorting a row whose order seldom changes, and sizing."""
 
 from typing import Any
 
-from numba import njit, uint64
+from numba import int64, njit, uint64
 
 from lpmdp.core.arrays import Floats, Ints
+
+
+@njit(cache=True, nogil=True)
+def longest(rows: Ints, start: Ints) -> int:
+    """The length of the longest of these rows."""
+    most: Any = 0
+    for row in rows:
+        most = max(most, int64(start[row + 1] - start[row]))
+    return most
 
 
 @njit(cache=True, nogil=True, inline="always")

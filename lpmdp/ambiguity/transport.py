@@ -10,6 +10,7 @@ from numba import njit
 from lpmdp.ambiguity.base import Ball, Nature, Support, radii
 from lpmdp.ambiguity.inequalities import Inequalities, indicator
 from lpmdp.ambiguity.outcomes import Outcomes
+from lpmdp.ambiguity.sorting import longest
 from lpmdp.core.arrays import Floats, Ints, as_floats, entries_of_rows
 from lpmdp.core.errors import ModelError
 
@@ -157,9 +158,9 @@ def _transport(
 ) -> None:
     """Each source's mass walks down the lower hull of its (cost, z) points. The steepest step of
     any source is bought first, until the budget is spent."""
-    longest = np.diff(start).max()
-    at, ahead = np.empty(longest, np.int64), np.empty(longest, np.int64)
-    price, steepness = np.empty(longest), np.empty(longest)
+    room = longest(rows, start)
+    at, ahead = np.empty(room, np.int64), np.empty(room, np.int64)
+    price, steepness = np.empty(room), np.empty(room)
     for row in rows:
         first, count = np.int64(start[row]), np.int64(start[row + 1] - start[row])
         for i in range(count):

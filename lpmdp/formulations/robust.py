@@ -31,7 +31,8 @@ class _Period:
         outcomes, lines = nature.outcomes, nature.inequalities
         mdp, row = outcomes.mdp, outcomes.row
         self.leaving = indicator(mdp.pair_state, mdp.n_states)[live]
-        used, scale, share = live[mdp.pair_state], sp.eye_array(mdp.n_pairs).tocsr(), 1.0
+        used, scale = live[mdp.pair_state], sp.eye_array(mdp.n_pairs).tocsr()
+        share: Any = 1.0
         if weights is not None:
             scale, self.leaving = self.leaving.T.tocsr(), sp.eye_array(int(live.sum()))
             if nature.set.rectangular == "s":

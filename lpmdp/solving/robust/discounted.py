@@ -14,8 +14,9 @@ METHOD = "partial-policy-iteration"
 # Up to this many states, solving a chain's equations costs less than sweeping it.
 SMALL = 200
 FEWEST_SWEEPS, MOST_SWEEPS = 20, 100
-# Sweeps give way to equations once this many have failed to halve the bracket.
-PATIENCE = 1500
+# Sweeps give way to equations once this many, times the square root of the number of states, have
+# failed to halve the bracket. Values need that long to cross a square grid.
+PATIENCE = 30
 MOST_ROUNDS = 100_000
 
 
@@ -67,7 +68,7 @@ def solve_discounted(
             break
         if error < milestone / 2:
             milestone, waited = error, 0
-        if strategy is None and waited > min(PATIENCE, 200 + 4 * horizon):
+        if strategy is None and waited > min(PATIENCE * len(v) ** 0.5, 200 + 4 * horizon):
             strategy = Strategy()
         if strategy is None:
             enough = max((high - low) / 30, tolerance.allowed(values) / horizon / 2)
@@ -75,7 +76,7 @@ def solve_discounted(
             v, sweeps = _sweep_chain(game.chain(played), updated, enough, sweeps)
             waited += sweeps + 5
         else:
-            target = min(discount**2 * target, max(high, -low) / 1000)
+            target = min(discount**2 * target, max(high, -low) / 10)
             v = settle(game, played, updated, strategy, target)
     return best._replace(iterations=rounds)
 

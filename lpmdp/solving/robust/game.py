@@ -12,13 +12,14 @@ import scipy.sparse as sp
 from lpmdp.ambiguity.base import AmbiguitySet
 from lpmdp.core.arrays import EPS, Floats, Ints, frozen
 from lpmdp.core.mdp import MDP, Choices
-from lpmdp.dp.bellman import TIE
 from lpmdp.dp.system import STOP, System, unsigned
 from lpmdp.dp.threads import in_ranges
 from lpmdp.solving.robust import kernels
 
 # Rows are solved in runs of about this many outcomes, which stay in the processor's cache.
 RUN = 40_000
+# Actions whose values are this close, relative to the largest, count as tied.
+TIE = 4 * EPS
 
 
 class Played(NamedTuple):
@@ -51,7 +52,7 @@ class Game:
         self.terminal = mdp.sign * mdp.terminal_values
         self.live = unsigned(np.flatnonzero(~mdp.is_terminal))
         outcomes = self.outcomes = self.nature.outcomes
-        self.layout = self.nature.layout()
+        self.layout, self._state = self.nature.layout(), unsigned(mdp.pair_state)
         self.successor = unsigned(outcomes.successor)
         self._spare_successor: Any = None
         if outcomes.spare is not None:
@@ -65,7 +66,10 @@ class Game:
             self._spread = float(np.subtract(*ends).max())
         self.p, self.z = np.empty(len(self.successor)), np.empty(len(self.successor))
         self.q, self.reward = np.zeros(mdp.n_pairs), np.zeros(mdp.n_pairs)
-        self.slack, self._all_answered = 0.0, False
+        self.slack, self._all_answered = 0.0, ambiguity.holds_nominal(self.nature)
+        if self._all_answered:
+            self.p[:] = self.nature.nominal
+            self.reward[:] = outcomes.sums(self.p * self.each) if len(self.each) else self.base
         self._ranked: Any = None
         self._row_length = len(self.p) / mdp.n_pairs
 
@@ -107,6 +111,7 @@ class Game:
             return self._step(v, played, error), played
         n, size = self.mdp.n_states, float(np.abs(v).max())
         updated, choice, tie = self.terminal.copy(), np.empty(n, dtype=np.int32), TIE * size
+        margin = self.nature.rounding(2 * size + self._spread)
 
         def decide(first: int, last: int) -> float:
             if self._all_answered and self.side > 0:
@@ -116,7 +121,7 @@ class Game:
                 kernels.screen(first, last, self.layout, *earlier, self.q, choice)
                 leaders = choice[first:last]
                 error = self._answer_here(unsigned(leaders[leaders != STOP]), v)
-                rows = frozen(kernels.rivals(first, last, self.layout, self.q, choice, tie))
+                rows = frozen(kernels.rivals(first, last, self.layout, self.q, choice, margin))
             else:
                 error, rows = 0.0, self.layout[1][self.layout[0][first] : self.layout[0][last]]
             error = max(error, self._answer_here(rows, v))
@@ -173,14 +178,17 @@ class Game:
         start = self.nature.start
         if self._spare_successor is not None:
             kernels.redirect(rows, start, self.outcomes.spare, self._ranked, self._spare_successor)
-        kernels.gather(rows, self._table, v, self.discount, self.side, self.z)
+        kernels.gather(rows, self._table, v, self.z)
 
-    def _record(self, rows: Ints) -> None:
-        kernels.average(rows, self._table, self.p, self.z, self.side, self.q, self.reward)
+    def _record(self, rows: Ints, v: Floats) -> float:
+        """Take nature's answers into `q` and `reward`. Returns the rounding error in them."""
+        spread = kernels.average(rows, self._table, v, self.p, self.z, self.q, self.reward)
+        return self.nature.rounding(spread)
 
     @property
     def _table(self) -> Any:
-        return self.nature.start, self.successor, self.base, self.each
+        rows = self.nature.start, self.successor, self._state
+        return *rows, self.base, self.each, self.discount, self.side
 
     def _answer_here(self, rows: Ints, v: Floats) -> float:
         """Solve nature's problem on the rows, in this thread."""
@@ -188,8 +196,8 @@ class Game:
         for begin in range(0, len(rows), step):
             run = rows[begin : begin + step]
             self._look(run, v)
-            error = np.maximum(error, self.set.minimise(self.nature, run, self.z, self.p))
-            self._record(run)
+            gap = self.set.minimise(self.nature, run, self.z, self.p)
+            error = max(error, gap + self._record(run, v))
         return error
 
     def _answer(self, rows: Ints, v: Floats) -> float:
@@ -209,8 +217,8 @@ class Game:
                 states = self.live[begin : min(begin + length, last)]
                 i, j = used.state.searchsorted(np.array([states[0], states[-1] + 1], np.uint32))
                 self._look(used.rows[i:j], v)
-                error = max(error, step(self.nature, states, self.z, self.p, weights))
-                self._record(used.rows[i:j])
+                gap = step(self.nature, states, self.z, self.p, weights)
+                error = max(error, gap + self._record(used.rows[i:j], v))
             return error
 
         return max(in_ranges(run, count, 4 * work))
@@ -220,14 +228,13 @@ class Game:
         q, n = self.q[played.rows], len(v)
         updated = self.terminal + np.bincount(played.state, played.shares * q, n)
         if len(q) > len(self.live):
-            terms = np.bincount(played.state, played.shares * np.abs(q)).max()
-            error += self.nature.rounding(terms) + np.bincount(played.state).max() * EPS * terms
+            steps = np.abs(q - self.discount * v[played.state])
+            error += self.nature.rounding(np.bincount(played.state, played.shares * steps).max())
+            error += np.bincount(played.state).max() * EPS * np.abs(v).max()
         self._account(v, updated, error)
         return updated
 
     def _account(self, v: Floats, updated: Floats, error: float) -> None:
-        # The outcomes of a row that matters lie within the spreads of v and of its rewards from
-        # its value, so a huge penalty on another row does not loosen the bound.
-        low, high = v.min(), v.max()
-        scale = max(high, -low, updated.max(), -updated.min()) + (high - low) + self._spread
-        self.slack = float(error + self.nature.rounding(scale))
+        # Only rows near their state's best matter, so a huge penalty elsewhere costs no accuracy.
+        step, size = np.abs(updated - self.discount * v)[self.live].max(), np.abs(v).max()
+        self.slack = float(error + self.nature.rounding(step) + 2 * EPS * size)

@@ -5,38 +5,46 @@ from typing import Any
 import numpy as np
 from numba import njit, uint32
 
-from lpmdp.core.arrays import Floats, Ints
+from lpmdp.core.arrays import EPS, Floats, Ints
 from lpmdp.dp.system import STOP
 
 
 @njit(cache=True, nogil=True)
-def gather(rows: Ints, table: Any, v: Floats, discount: float, side: float, z: Floats) -> None:
-    """The value of each outcome, negated if `side` is -1 so that nature always minimises."""
-    start, successor, base, each = table
+def gather(rows: Ints, table: Any, v: Floats, z: Floats) -> None:
+    """The value of each outcome, negated if `side` is -1 so that nature always minimises.
+
+    Values are taken relative to the row's own state, which keeps rounding at the size of their
+    differences.
+    """
+    start, successor, state, base, each, discount, side = table
     for row in rows:
-        paid = base[row]
+        paid, own = base[row], v[state[row]]
         if len(each):
             for k in range(start[row], start[row + uint32(1)]):
-                z[k] = side * (paid + each[k] + discount * v[successor[k]])
+                z[k] = side * (paid + each[k] + discount * (v[successor[k]] - own))
         else:
             for k in range(start[row], start[row + uint32(1)]):
-                z[k] = side * (paid + discount * v[successor[k]])
+                z[k] = side * (paid + discount * (v[successor[k]] - own))
 
 
 @njit(cache=True, nogil=True)
 def average(
-    rows: Ints, table: Any, p: Floats, z: Floats, side: float, q: Floats, reward: Floats
-) -> None:
-    """Each row's value and expected reward under p."""
-    start, _, base, each = table
+    rows: Ints, table: Any, v: Floats, p: Floats, z: Floats, q: Floats, reward: Floats
+) -> float:
+    """Each row's value and expected reward under p. Returns the widest spread of z in a row."""
+    start, _, state, base, each, discount, side = table
+    spread = 0.0
     for row in rows:
-        value, paid = 0.0, 0.0
+        value, paid, least, most = 0.0, 0.0, np.inf, -np.inf
         for k in range(start[row], start[row + uint32(1)]):
             value += p[k] * z[k]
+            least, most = min(least, z[k]), max(most, z[k])
         if len(each):
             for k in range(start[row], start[row + uint32(1)]):
                 paid += p[k] * each[k]
-        q[row], reward[row] = side * value, base[row] + paid
+        q[row], reward[row] = side * value + discount * v[state[row]], base[row] + paid
+        spread = max(spread, most - least)
+    return spread
 
 
 @njit(cache=True, nogil=True)
@@ -67,15 +75,15 @@ def screen(
 
 
 @njit(cache=True, nogil=True)
-def rivals(first: int, last: int, layout: Any, q: Floats, choice: Ints, tie: float) -> Ints:
-    """The pairs that may yet beat their state's choice, or tie with it and be listed earlier."""
+def rivals(first: int, last: int, layout: Any, q: Floats, choice: Ints, margin: float) -> Ints:
+    """The other pairs that come within `margin` of their state's choice."""
     first_pair, pairs, _ = layout
     found, count = np.empty(first_pair[last] - first_pair[first], np.uint32), 0
     for s in range(first, last):
         for i in range(first_pair[s], first_pair[s + 1]):
             row, own = pairs[i], q[choice[s]]
             found[count] = row
-            count += (q[row] > own) | ((row < choice[s]) & (q[row] >= own - tie))
+            count += (row != choice[s]) & (q[row] >= own - margin - EPS * abs(own))
     return found[:count]
 
 

@@ -39,6 +39,8 @@ class RobustProgram(Program):
     The primal form has `value`, `level` and `price`, and the MILP also the binary `choose`.
     """
 
+    _sense: Any
+
     def __init__(self, problem: Problem, form: Form, policy: Policy | None) -> None:
         self.problem, self.form, self.policy = problem, form, policy
         self.model = pyo.ConcreteModel(name=f"robust {form} LP")
@@ -57,7 +59,7 @@ class RobustProgram(Program):
         if self.policy is None and ambiguity.rectangular == "s" and not is_milp:
             ambiguity = replace(ambiguity, rectangular="sa")  # an optimist plays one action
         natures = {model: ambiguity.bind(model, explicit=True) for model in set(problem.periods)}
-        if sum(n.inequalities.D.nnz for n in map(natures.get, problem.periods)) > MOST_COEFFICIENTS:
+        if sum(natures[m].inequalities.D.nnz for m in problem.periods) > MOST_COEFFICIENTS:
             raise TooLargeError("This set has too many inequalities for Pyomo. Use lpmdp.solve.")
         if is_milp:
             _check_milp(problem, self.form)
@@ -76,7 +78,7 @@ class RobustProgram(Program):
                 )
         self.pair = robust_pair(problem, [natures[m] for m in problem.periods], weights, live, idle)
         # Nature moves the flow, so in the worst case the flow form opposes the model's sense.
-        self._sense: Any = "max" if (mdp.sense == "max") == (problem.nature == "best") else "min"
+        self._sense = "max" if (mdp.sense == "max") == (problem.nature == "best") else "min"
         mover = replace(mdp, sense=self._sense)
         self.components = write_form(self.model, self.pair, self.form, mover)
         if is_milp:
