@@ -18,12 +18,14 @@ from lpmdp.core.errors import (
     UnsupportedError,
 )
 from lpmdp.core.mdp import MDP
+from lpmdp.core.mixture import Mixture
 from lpmdp.core.policy import Policy
 
 if TYPE_CHECKING:
     from lpmdp.comparison import compare as compare
     from lpmdp.comparison import sweep as sweep
     from lpmdp.core.simulation import simulate as simulate
+    from lpmdp.formulations.expected import Expected as Expected
     from lpmdp.io import read as read
     from lpmdp.io import write as write
     from lpmdp.solving.api import build as build
@@ -52,6 +54,7 @@ _SUBPACKAGES = (
 )
 _HOME_OF: dict[str, str] = {
     "Certificate": "solving.certificate",
+    "Expected": "formulations.expected",
     "Program": "solving.program",
     "Solution": "solving.solution",
     "build": "solving.api",
@@ -74,6 +77,7 @@ __all__ = [
     "InfeasibleError",
     "LpmdpError",
     "MissingDependencyError",
+    "Mixture",
     "ModelError",
     "NumericalWarning",
     "Policy",

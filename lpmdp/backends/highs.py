@@ -24,6 +24,15 @@ METHODS: dict[str, dict[str, Any]] = {
     "pdlp": {"solver": "pdlp"},
 }
 
+# The tightest tolerances that HiGHS takes, for answers that no policy iteration will finish.
+PRECISE = {
+    "primal_feasibility_tolerance": 1e-10,
+    "dual_feasibility_tolerance": 1e-10,
+    "mip_feasibility_tolerance": 1e-9,
+    "mip_rel_gap": 0.0,
+    "mip_abs_gap": 0.0,
+}
+
 # HiGHS drops smaller entries as it loads them, and by default reads 1e20 as infinity.
 _DEFAULTS = {
     "output_flag": False,

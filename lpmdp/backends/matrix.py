@@ -1,19 +1,12 @@
 """A Pyomo model as arrays, and a solver's answer in the same order."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-import pyomo.environ as pyo
 import scipy.sparse as sp
-from pyomo.common.errors import InfeasibleConstraintException
-from pyomo.repn.plugins.standard_form import (
-    BoundType,
-    LinearStandardFormCompiler,
-    StandardFormFormat,
-)
 
-from lpmdp.backends.rows import paused_collection
 from lpmdp.core.arrays import Bools, Floats, Ints
 from lpmdp.core.errors import InfeasibleError, ModelError
 
@@ -62,12 +55,27 @@ class Outcome:
     bound: float | None = None
 
 
-def compile_model(model: Any) -> Matrix:
-    """Read the active part of a model. Fixed and unused variables and constant rows drop out."""
+def compile_model(model: Any, kept: Sequence[Any] = ()) -> Matrix:
+    """Read the active part of a model. Fixed and unused variables and constant rows drop out,
+    except that a fixed variable in `kept` stays, with equal bounds."""
+    # Pyomo is slow to import, and a Matrix made from arrays has no need of it.
+    import pyomo.environ as pyo
+    from pyomo.common.errors import InfeasibleConstraintException
+    from pyomo.repn.plugins.standard_form import (
+        BoundType,
+        LinearStandardFormCompiler,
+        StandardFormFormat,
+    )
+
+    from lpmdp.backends.rows import paused_collection
+
     objectives = list(model.component_data_objects(pyo.Objective, active=True))
     if len(objectives) != 1:
         raise ModelError(f"The model has {len(objectives)} active objectives. Keep exactly one.")
+    fixed = [variable for variable in kept if variable.fixed]
     try:
+        for variable in fixed:
+            variable.fixed = False
         with paused_collection():
             form = LinearStandardFormCompiler().write(
                 model, format=StandardFormFormat.EXTENDED_MIXED_STANDARD_FORM, set_sense=None
@@ -79,9 +87,12 @@ def compile_model(model: Any) -> Matrix:
             f"The Pyomo model is not a linear program: {error} "
             "Linearise it, or give program.model to a solver that takes it."
         ) from None
+    finally:
+        for variable in fixed:
+            variable.fixed = True
     constraints, variables = [row[0] for row in form.rows], list(form.columns)
     kind, rhs = np.array([row[1] for row in form.rows]), np.array(form.rhs, dtype=float)
-    bounds = np.array([v.bounds for v in variables], dtype=float).reshape(-1, 2)
+    low, high = ranges(variables)
     matrix = Matrix(
         A=sp.csc_array(form.A, dtype=float),
         cost=form.c.toarray().ravel().astype(float),
@@ -93,14 +104,21 @@ def compile_model(model: Any) -> Matrix:
             rhs - np.where(kind == BoundType.RANGE, form.rhs_range, 0),
         ),
         row_high=np.where(kind == BoundType.LOWER, np.inf, rhs),
-        low=np.nan_to_num(bounds[:, 0], nan=-np.inf, neginf=-np.inf),
-        high=np.nan_to_num(bounds[:, 1], nan=np.inf, posinf=np.inf),
+        low=low,
+        high=high,
         is_integer=np.array([v.is_integer() for v in variables], dtype=bool),
         variables=variables,
         constraints=constraints,
     )
     _refuse_non_numbers(matrix, rhs)
     return matrix
+
+
+def ranges(variables: Sequence[Any]) -> tuple[Floats, Floats]:
+    """The lower and upper bounds of Pyomo variables. A fixed one has its value for both."""
+    bounds = [(v.value, v.value) if v.fixed else v.bounds for v in variables]
+    low, high = np.array(bounds, dtype=float).reshape(-1, 2).T
+    return np.where(np.isnan(low), -np.inf, low), np.where(np.isnan(high), np.inf, high)
 
 
 def _refuse_non_numbers(matrix: Matrix, rhs: Floats) -> None:

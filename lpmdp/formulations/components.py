@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
 import pandas as pd
 import pyomo.environ as pyo
 
@@ -39,6 +40,13 @@ def write_form(block: Any, pair: LPPair, form: Form, mdp: MDP) -> Components:
             constraints += add_rows(
                 block, family.constraint, keys, rows, variables, relation, bounds[run]
             )
+        low, high = pair.dual_rows() if is_dual else pair.primal_bounds(is_reward)
+        for j in np.flatnonzero(pair.slack):
+            ends = [float(end[j]) if np.isfinite(end[j]) else None for end in (low, high)]
+            if is_dual:
+                constraints[j].set_value((ends[0], constraints[j].body, ends[1]))
+            else:
+                variables[j].bounds = ends
         block.objective = pyo.Objective(
             expr=linear(costs, variables, pair.offset),
             sense=pyo.maximize if is_dual == is_reward else pyo.minimize,
@@ -49,7 +57,7 @@ def write_form(block: Any, pair: LPPair, form: Form, mdp: MDP) -> Components:
 def pyomo_keys(family: Family, mdp: MDP) -> list[Any] | None:
     """The Pyomo index of each member, or None for a scalar."""
     if family.state is None:
-        return None
+        return list(family.names) or None
     parts: list[Sequence[Any]] = [] if family.period is None else [family.period.tolist()]
     for labels, codes in ((mdp.states, family.state), (mdp.actions, family.action)):
         if codes is not None:

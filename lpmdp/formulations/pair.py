@@ -23,7 +23,7 @@ class Family(NamedTuple):
     """A run of rows or columns of A: a variable in one form, and a constraint in the other.
 
     Each member is labelled by a period, a state and an action, as positions, or by those of the
-    three that are not None.
+    three that are not None. The members for side constraints have `names` instead.
     """
 
     variable: str
@@ -31,10 +31,11 @@ class Family(NamedTuple):
     state: Ints | None = None
     action: Ints | None = None
     period: Ints | None = None
+    names: tuple[str, ...] = ()
 
     @property
     def size(self) -> int:
-        return 1 if self.state is None else len(self.state)
+        return (len(self.names) or 1) if self.state is None else len(self.state)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +49,7 @@ class LPPair:
     columns : families of the primal's variables. The first is the value, or the bias.
     basis : from a policy's choices to the rows and columns of A in its basis
     values : from the primal's variables to values over states, or [period, state]
+    slack : by column, 1 where the dual's row is <= instead of ==, and -1 where it is >=
     """
 
     A: sp.csr_array
@@ -58,6 +60,17 @@ class LPPair:
     columns: tuple[Family, ...]
     basis: Callable[[Ints], tuple[Bools, Bools]]
     values: Callable[[Floats], Floats]
+    slack: Floats | float = 0.0
+
+    def dual_rows(self) -> tuple[Floats, Floats]:
+        """The lower and upper ends of the dual's rows."""
+        slack, weight = np.asarray(self.slack), self.weight
+        return np.where(slack > 0, -np.inf, weight), np.where(slack < 0, np.inf, weight)
+
+    def primal_bounds(self, is_reward: bool) -> tuple[Floats, Floats]:
+        """The lower and upper bounds of the primal's variables."""
+        side = np.broadcast_to(self.slack, len(self.weight)) * (1 if is_reward else -1)
+        return np.where(side > 0, 0.0, -np.inf), np.where(side < 0, 0.0, np.inf)
 
 
 def outflow(system: System) -> sp.csr_array:

@@ -15,6 +15,7 @@ from lpmdp.core.errors import ModelError, TooLargeError, check_option
 from lpmdp.core.mdp import MDP
 from lpmdp.core.policy import same_pairs
 from lpmdp.dp.system import System
+from lpmdp.formulations.expected import read_limits
 
 # A finite horizon stores a value and a choice for every period and state: 12 GB at this limit.
 MOST_PERIOD_STATES = 10**9
@@ -43,6 +44,9 @@ class Problem:
         periods = _periods(model, criterion)
         given = {name: value for name, value in options.items() if value is not None}
         check_option("nature", given.get("nature", "worst"), ("worst", "best"))
+        if "constraints" in given:
+            is_finite = isinstance(criterion, FiniteHorizon)
+            given["constraints"] = read_limits(given["constraints"], periods, is_finite)
         return cls(periods, criterion, periods[0].distribution(initial), **given)
 
     def __getstate__(self) -> dict[str, Any]:

@@ -23,7 +23,10 @@ def stationary_pair(problem: Problem) -> LPPair:
     mdp, system = problem.mdp, problem.system
     live = np.flatnonzero(~mdp.is_terminal)
     may_idle = isinstance(problem.criterion, Total) and not problem.criterion.terminating
-    idle = np.flatnonzero(free_cycles(system)[0] >= 0) if may_idle else live[:0]
+    counted = sum((np.abs(c.cost) for c in problem.constraints.values()), np.abs(system.reward))
+    idle = (
+        np.flatnonzero(free_cycles(system.with_reward(counted))[0] >= 0) if may_idle else live[:0]
+    )
     A = sp.vstack([outflow(system), marks(idle, mdp.n_states)], format="csr")
     payoff = mdp.reward + system.discount * (mdp.P @ mdp.terminal_values)
     rows = [Family("occupancy", "bellman", mdp.pair_state, mdp.pair_action)]

@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING, Any, Literal
 from lpmdp.core.criteria import Criterion
 from lpmdp.core.errors import ModelError, UnsupportedError, check_option
 from lpmdp.core.mdp import MDP
+from lpmdp.core.mixture import Mixture
 from lpmdp.core.policy import Policy
 from lpmdp.formulations.problem import Problem
 from lpmdp.solving import dynamic
 from lpmdp.solving.accuracy import checked, tolerance_of
+from lpmdp.solving.mixed import MixedSolution
 from lpmdp.solving.solution import Solution
 
 if TYPE_CHECKING:
@@ -49,7 +51,7 @@ def solve(
         The error is at most atol + rtol * max|value|, or the solve raises. With neither given,
         rtol is 1e-9 or as near as rounding allows.
     solver : str, optional
-        "value-iteration", "policy-iteration", or an LP solver as in `Program.solve`.
+        "value-iteration", "policy-iteration", "column-generation" (for constraints), or an LP solver as in `Program.solve`.
     form : "primal" or "dual", optional
         Go through that Pyomo model.
     settings
@@ -71,10 +73,19 @@ def solve(
             f"{solver} solves no LP, so it takes no {', '.join(settings) or 'form'}. "
             "Leave that out, or name an LP solver."
         )
+    if solver in dynamic.METHODS and problem.constraints:
+        raise UnsupportedError(
+            f'{solver} takes no constraints. Name "column-generation", an LP solver, or none.'
+        )
     if ambiguity is not None:
         return checked(
             _robust().solve_robust(problem, tolerance, None, solver, form, settings), tolerance
         )
+    if problem.constraints and policies is None and not needs_lp:
+        from lpmdp.solving.constrained import route
+
+        if solver == route.METHOD or (solver is None and route.suits(problem)):
+            return route.solve_by_columns(problem, tolerance)
     if needs_lp or solver not in (None, *dynamic.METHODS) or not problem.is_plain:
         return _program(problem, form or "dual").solve(solver, rtol=rtol, atol=atol, **settings)
     return checked(dynamic.solve_plain(problem, tolerance, solver), tolerance)
@@ -93,7 +104,7 @@ def evaluate(
 ) -> Solution:
     """The values, occupancies and certificate of a given policy.
 
-    `policy` is a Policy, an array [state, action] of probabilities, a mapping from states to
+    `policy` is a Policy, a Mixture, an array [state, action] of probabilities, a mapping from states to
     actions, or anything else that `Policy.of` reads. The other arguments are those of `solve`.
 
     Examples
@@ -103,6 +114,12 @@ def evaluate(
     [0.0, 1.0, 2.0]
     """
     problem = Problem.of(mdp, criterion, initial, ambiguity=ambiguity, nature=nature)
+    if isinstance(policy, Mixture) and ambiguity is None:
+        options = {"initial": initial, "rtol": rtol, "atol": atol}
+        parts = zip(policy.chances.tolist(), policy.policies, strict=True)
+        return MixedSolution.of(
+            tuple((c, evaluate(mdp, criterion, part, **options)) for c, part in parts if c > 0)
+        )
     tolerance, given = tolerance_of(rtol, atol), _policy(problem, policy)
     if ambiguity is not None:
         return checked(_robust().solve_robust(problem, tolerance, given), tolerance)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from os import PathLike
@@ -13,7 +13,7 @@ import numpy as np
 import pyomo.environ as pyo
 
 from lpmdp.backends.highs import METHODS, Highs
-from lpmdp.backends.matrix import Basis, Matrix, Outcome, compile_model
+from lpmdp.backends.matrix import Basis, Matrix, Outcome, compile_model, places
 from lpmdp.backends.pyomo_solvers import run_solver
 from lpmdp.core.criteria import Average
 from lpmdp.core.errors import (
@@ -22,10 +22,12 @@ from lpmdp.core.errors import (
     TooLargeError,
     UnsupportedError,
 )
+from lpmdp.core.policy import Policy
 from lpmdp.dp.bellman import greedy
 from lpmdp.dp.system import Tolerance
 from lpmdp.formulations.average import average_pair
 from lpmdp.formulations.components import Form, write_form
+from lpmdp.formulations.expected import with_limits
 from lpmdp.formulations.finite import finite_pair
 from lpmdp.formulations.labelled import Labelled
 from lpmdp.formulations.pair import LPPair
@@ -34,6 +36,10 @@ from lpmdp.formulations.problem import Problem
 from lpmdp.formulations.stationary import stationary_pair
 from lpmdp.solving import dynamic
 from lpmdp.solving.accuracy import checked, tolerance_of
+from lpmdp.solving.constrained.edited import solve_coupled
+from lpmdp.solving.constrained.edited_primal import solve_edited_primal
+from lpmdp.solving.constrained.route import solve_by_columns
+from lpmdp.solving.constrained.runner import Runner
 from lpmdp.solving.solution import Solution, SolverReport
 
 # Pyomo holds each coefficient as Python objects: about 6 GB and a minute at this limit.
@@ -54,8 +60,9 @@ def lp_pair(problem: Problem) -> LPPair:
             "the same primal and dual solution."
         )
     if problem.horizon is not None:
-        return finite_pair(problem)
-    return (average_pair if isinstance(problem.criterion, Average) else stationary_pair)(problem)
+        return with_limits(finite_pair(problem), problem)
+    make = average_pair if isinstance(problem.criterion, Average) else stationary_pair
+    return with_limits(make(problem), problem)
 
 
 class Program:
@@ -66,11 +73,18 @@ class Program:
     model : pyomo ConcreteModel
         The dual form has the variable `occupancy` and the constraint `flow`; the primal form has
         `value` and `bellman`. After a solve the variables hold the solver's answer, and
-        `model.dual` the duals.
+        `model.dual` the duals. Named constraints are the dual's rows `limit[name]`, and the
+        primal's variables `price[name]`.
+    read_policy : function, optional
+        Reads the policy from the solved model, where added variables choose it. By default it
+        comes from the occupancies.
     """
 
+    read_policy: Callable[[], Policy] | None = None
+    _last: tuple[list[Any], list[Any], Basis] | None = None
+
     def __init__(self, problem: Problem, form: Form) -> None:
-        if not problem.is_plain:
+        if problem.ambiguity is not None or problem.policies is not None:
             raise UnsupportedError("Only the plain problem has a Pyomo model.")
         self.problem, self.form, self.pair = problem, form, lp_pair(problem)
         self.model = pyo.ConcreteModel(name=f"{form} LP")
@@ -140,10 +154,11 @@ class Program:
         """
         tolerance = tolerance_of(rtol, atol)
         try:
-            matrix = compile_model(self.model)
+            matrix = compile_model(self.model, self.components.variables)
         except InfeasibleError:
             # A self-loop that pays for ever is a row with no variables. This names its state.
-            dynamic.find_answer(self.problem, tolerance)
+            check = solve_by_columns if self.problem.constraints else dynamic.find_answer
+            check(self.problem, tolerance)
             raise
         placement = Placement(self.pair, self.form, self.problem.mdp.sense, self.components, matrix)
         is_warm = solver is None if warm_start is None else warm_start
@@ -151,8 +166,11 @@ class Program:
             **({} if time_limit is None else {"time_limit": float(time_limit)}),
             **(options or {}),
         }
-        if not placement.is_unedited():
-            raise UnsupportedError("The model was edited.")
+        is_unedited = placement.is_unedited()
+        if self.problem.constraints or not is_unedited:
+            runner = Runner(self, placement, solver or "highs", is_warm, settings)
+            is_coupled = self.form == "dual" or is_unedited
+            return (solve_coupled if is_coupled else solve_edited_primal)(runner, tolerance)
         solution = self._solve_unedited(placement, solver or "highs", is_warm, settings, tolerance)
         return checked(solution, tolerance)
 
@@ -167,13 +185,30 @@ class Program:
             outcome = highs.run()
         else:
             outcome = run_solver(matrix, solver, options, basis)
+        self.load(matrix, outcome)
+        if outcome.basis is not None and outcome.status == "optimal":
+            self._last = matrix.variables, matrix.constraints, outcome.basis
+        return outcome
+
+    def last_basis(self, matrix: Matrix) -> Basis | None:
+        """The basis of the last solve. New rows get a basic slack, and new columns a bound."""
+        if self._last is None:
+            return None
+        variables, constraints, basis = self._last
+        return Basis(
+            np.append(basis.columns, False)[places(matrix.variables, variables)],
+            np.append(basis.rows, True)[places(matrix.constraints, constraints)],
+        )
+
+    def load(self, matrix: Matrix, outcome: Outcome) -> None:
+        """Put an answer into the Pyomo model."""
         self.model.dual.clear()
         if outcome.x is not None:
             for variable, value in zip(matrix.variables, outcome.x.tolist(), strict=True):
-                variable.set_value(value, skip_validation=True)
+                if not variable.fixed:
+                    variable.set_value(value, skip_validation=True)
         if outcome.duals is not None:
             self.model.dual.update(zip(matrix.constraints, outcome.duals.tolist(), strict=True))
-        return outcome
 
     def _solve_unedited(
         self,

@@ -29,7 +29,7 @@ class SolverReport:
     ----------
     form : "primal" or "dual" if a Pyomo model was solved
     objective : the LP solver's own objective, before any repair
-    repaired : whether the LP solver's answer missed the tolerance and policy iteration finished it
+    repaired : whether the LP solver's answer missed the tolerance and `finisher` finished it
     """
 
     method: str
@@ -40,6 +40,7 @@ class SolverReport:
     warm_start: bool = False
     objective: float | None = None
     repaired: bool = False
+    finisher: str = "policy iteration"
 
     def __str__(self) -> str:
         route = (
@@ -47,7 +48,7 @@ class SolverReport:
         )
         route += ", from a policy's basis" if self.warm_start else ""
         route += f" ({self.status})" if self.status != "optimal" else ""
-        return route + (", finished by policy iteration" if self.repaired else "")
+        return route + (f", finished by {self.finisher}" if self.repaired else "")
 
 
 @dataclass(frozen=True, eq=False, repr=False)

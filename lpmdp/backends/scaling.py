@@ -1,0 +1,61 @@
+"""A change of units that brings a matrix within a solver's absolute tolerances."""
+
+from dataclasses import replace
+
+import numpy as np
+import scipy.sparse as sp
+
+from lpmdp.backends.matrix import Matrix, Outcome
+from lpmdp.core.arrays import Floats
+
+
+class Scaled:
+    """`matrix` is the scaled problem. Factors are powers of 1024, so no digit is lost and an
+    ordinary model is left as it is. Integer columns keep their units.
+
+    With `by_bounds`, the continuous variables take their units from the rows' bounds.
+    """
+
+    def __init__(self, original: Matrix, by_bounds: bool = False) -> None:
+        is_real = ~original.is_integer
+        A = abs(original.A)
+        self.row = _inverse(row_maxima(A[:, is_real]))
+        ends = np.abs([original.row_low, original.row_high]) * self.row
+        unit = 1 / _inverse(_typical(ends)) if by_bounds else 1.0
+        self.row = self.row / unit
+        self.column = np.where(is_real, unit, 1.0)
+        self.goal = float(_inverse(_typical(original.cost * self.column)))
+        self.matrix = replace(
+            original,
+            A=sp.csc_array(sp.diags_array(self.row) @ original.A @ sp.diags_array(self.column)),
+            cost=original.cost * self.column * self.goal,
+            offset=original.offset * self.goal,
+            row_low=original.row_low * self.row,
+            row_high=original.row_high * self.row,
+            low=original.low / self.column,
+            high=original.high / self.column,
+        )
+
+    def restore(self, outcome: Outcome) -> Outcome:
+        """The answer in the original units."""
+        return replace(
+            outcome,
+            x=None if outcome.x is None else outcome.x * self.column,
+            duals=None if outcome.duals is None else outcome.duals * self.row / self.goal,
+            bound=None if outcome.bound is None else outcome.bound / self.goal,
+        )
+
+
+def row_maxima(matrix: sp.sparray) -> Floats:
+    """The largest entry of each row of a sparse matrix without negative entries."""
+    return matrix.max(axis=1).toarray().ravel() if matrix.nnz else np.zeros(matrix.shape[0])
+
+
+def _typical(numbers: Floats) -> Floats:
+    """The lower median size, which one large penalty does not move."""
+    sizes = np.abs(numbers[np.isfinite(numbers) & (numbers != 0)])
+    return np.quantile(sizes, 0.5, method="lower") if len(sizes) else np.array(1.0)
+
+
+def _inverse(sizes: Floats) -> Floats:
+    return 1024.0 ** -np.trunc(np.log2(np.where(sizes > 0, sizes, 1.0)) / 10)

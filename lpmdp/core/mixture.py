@@ -1,0 +1,50 @@
+"""A lottery over policies, drawn once before the first decision."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+from lpmdp.core.arrays import as_floats, frozen
+from lpmdp.core.errors import ModelError
+from lpmdp.core.validation import check_probabilities, check_sums
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Mixture:
+    """Draw `policies[i]` with probability `chances[i]`, and follow it for ever.
+
+    Under `Average` and `Total` this can meet a constraint that no stationary policy meets as well.
+    `lpmdp.evaluate` and `lpmdp.simulate` take one. The policies may be in any form that
+    `Policy.of` reads.
+    """
+
+    policies: Sequence[Any]
+    chances: Any
+    is_deterministic = False
+
+    def __post_init__(self) -> None:
+        chances = as_floats(self.chances, "The chances")
+        if chances.shape != (len(self.policies),):
+            raise ModelError(f"Give one chance for each of the {len(self.policies)} policies.")
+        check_probabilities(chances, lambda i: f"The chance of policy {i}")
+        check_sums(chances.sum(keepdims=True), lambda _: "The chances")
+        self.__dict__.update(policies=tuple(self.policies), chances=frozen(chances / chances.sum()))
+
+    def refuse(self, *_: Any) -> NoReturn:
+        raise ModelError(
+            "A mixture draws one policy at the start, so no single rule describes it. "
+            "Read its `policies` and `chances`."
+        )
+
+    actions = probabilities = weights = rule = choice = by_period = property(refuse)
+    at = to_array = refuse
+
+    def describe(self, state: int) -> str:
+        """What each policy does in the state at that position, as short text."""
+        return " | ".join(policy.describe(state) for policy in self.policies)
+
+    def __repr__(self) -> str:
+        parts = (f"{c:.4g} of {p!r}" for c, p in zip(self.chances, self.policies, strict=True))
+        return f"<Mixture {', '.join(parts)}>"

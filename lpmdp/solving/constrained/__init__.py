@@ -1,0 +1,1 @@
+"""Problems with rows beyond flow balance: side constraints, and programs that a user edited."""

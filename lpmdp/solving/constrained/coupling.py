@@ -1,0 +1,152 @@
+"""Everything in an occupancy LP other than flow balance, as arrays to be maximised."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import scipy.sparse as sp
+
+from lpmdp.backends.scaling import row_maxima
+from lpmdp.core.arrays import EPS, Bools, Floats, Ints
+from lpmdp.core.criteria import Average
+from lpmdp.formulations.problem import Problem
+
+# A row holds if it is off by at most this share of the terms in it.
+FEASIBLE = 1e-9
+
+
+@dataclass(frozen=True, eq=False)
+class Extras:
+    """Variables other than occupancies: their coefficients in the rows, rewards and bounds."""
+
+    rows: sp.csr_array
+    reward: Floats = field(default_factory=lambda: np.zeros(0))
+    low: Floats = field(default_factory=lambda: np.zeros(0))
+    high: Floats = field(default_factory=lambda: np.zeros(0))
+    names: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Coupling:
+    """Maximise reward @ x + extras.reward @ y + offset over the occupancies x of any policy,
+    subject to low <= rows @ x + extras.rows @ y <= high and the bounds on y.
+
+    x runs over pairs, period after period. `sign` turns the objective back into the user's.
+    """
+
+    reward: Floats
+    offset: float
+    sign: float
+    rows: sp.csr_array
+    low: Floats
+    high: Floats
+    names: tuple[str, ...]
+    extras: Extras
+
+    @classmethod
+    def of(cls, problem: Problem) -> Coupling:
+        """The problem's own objective and named constraints."""
+        limits, (reward, offset) = problem.constraints.values(), own_objective(problem)
+        rows = sp.csr_array(np.reshape([limit.cost for limit in limits], (-1, len(reward))))
+        low, high = np.reshape([limit.ends for limit in limits], (-1, 2)).T
+        extras = Extras(sp.csr_array((len(low), 0)))
+        names = tuple(problem.constraints)
+        return cls(reward, offset, problem.mdp.sign, rows, low, high, names, extras)
+
+    @cached_property
+    def sizes(self) -> sp.csr_array:
+        return abs(self.rows)
+
+    @cached_property
+    def bound_sizes(self) -> Floats:
+        """The larger of each row's finite bounds, in magnitude."""
+        return np.nan_to_num(np.abs([self.low, self.high]), posinf=0.0).max(axis=0)
+
+    @cached_property
+    def counted(self) -> Bools:
+        """The occupancies that the objective or some row counts."""
+        return (self.reward != 0) | (self.sizes.sum(axis=0) > 0)
+
+    def select(self, rows: Ints | Bools) -> Coupling:
+        """With only these rows."""
+        kept = np.arange(len(self.low))[rows]
+        return replace(
+            self,
+            rows=self.rows[kept],
+            low=self.low[kept],
+            high=self.high[kept],
+            names=tuple(self.names[i] for i in kept),
+            extras=replace(self.extras, rows=self.extras.rows[kept]),
+        )
+
+    def aimless(self) -> Coupling:
+        """With an objective of 0."""
+        extras = replace(self.extras, reward=np.zeros_like(self.extras.reward))
+        return replace(self, reward=np.zeros_like(self.reward), offset=0.0, extras=extras)
+
+    def value(self, x: Floats, y: Floats) -> float:
+        return dot(self.reward, x) + float(self.extras.reward @ y) + self.offset
+
+    def size(self, x: Floats, y: Floats) -> float:
+        """The objective's terms, added without their signs."""
+        extras = float(np.abs(self.extras.reward) @ np.abs(y))
+        return dot(np.abs(self.reward), x) + extras + abs(self.offset)
+
+    def activity(self, x: Floats, y: Floats) -> Floats:
+        return self.rows @ x + self.extras.rows @ y
+
+    def violation(self, x: Floats, y: Floats) -> Floats:
+        activity = self.activity(x, y)
+        with np.errstate(invalid="ignore"):
+            outside = np.maximum(np.maximum(self.low - activity, activity - self.high), 0.0)
+        return np.where(np.isfinite(activity), outside, np.inf)
+
+    def leeway(self, x: Floats, y: Floats) -> Floats:
+        """The violation that rounding excuses in each row."""
+        others = abs(self.extras.rows)
+        terms = self.sizes @ np.nan_to_num(x, posinf=0.0) + others @ np.abs(y) + self.bound_sizes
+        # A row whose terms should all vanish has only its coefficients to give it a scale.
+        floor = np.where(others.sum(axis=1) > 0, FEASIBLE, EPS) * row_maxima(self.sizes)
+        return FEASIBLE * terms + np.where(self.bound_sizes == 0, floor, 0.0)
+
+    def valid_prices(self, prices: Floats) -> Floats:
+        """Without any sign that a row's missing side cannot have."""
+        least = np.where(np.isinf(self.low), 0.0, -np.inf)
+        return np.clip(prices, least, np.where(np.isinf(self.high), 0.0, np.inf))
+
+    def priced(self, prices: Floats) -> tuple[Floats, Floats]:
+        """The Lagrangian's reward, and the size of the terms that went into it."""
+        return self.reward - prices @ self.rows, np.abs(self.reward) + np.abs(prices) @ self.sizes
+
+    def rest(self, prices: Floats) -> float:
+        """The rest of the Lagrangian, at its largest over y. Added to the best priced reward of
+        any policy, it bounds the objective from above."""
+        extras = self.extras
+        margin = extras.reward - prices @ extras.rows
+        noise = FEASIBLE * (np.abs(extras.reward) + np.abs(prices) @ abs(extras.rows))
+        end = np.where(margin > 0, extras.high, extras.low)
+        end[np.isinf(end) & (np.abs(margin) <= noise)] = 0.0
+        side = np.select([prices > 0, prices < 0], [self.high, self.low])
+        return float(prices @ side + margin @ end + self.offset)
+
+
+def own_objective(problem: Problem) -> tuple[Floats, float]:
+    """The model's rewards over occupancies with terminal values folded in, and the constant."""
+    stages = problem.stages
+    if isinstance(problem.criterion, Average):
+        return stages[0].reward, 0.0
+    last = stages[0].terminal if problem.horizon is None else problem.final
+    ends = [*(stage.terminal for stage in stages[1:]), last]
+    reward = [
+        s.reward + s.discount * (s.P @ end) if end.any() else s.reward
+        for s, end in zip(stages, ends, strict=True)
+    ]
+    return np.concatenate(reward), float(problem.initial @ stages[0].terminal)
+
+
+def dot(amounts: Floats, x: Floats) -> float:
+    """amounts @ x, where an endless cycle that pays nothing adds nothing."""
+    total = float(np.einsum("i,i", amounts, x))
+    return total if total == total else float(amounts[amounts != 0] @ x[amounts != 0])

@@ -1,0 +1,217 @@
+"""The unconstrained problem for any reward: what prices and proves a constrained one."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from lpmdp.core.arrays import Bools, Floats, Ints
+from lpmdp.core.criteria import Average, Total
+from lpmdp.core.errors import InfeasibleError
+from lpmdp.core.structure import end_components, steps_to
+from lpmdp.dp.average import long_run, solve_average
+from lpmdp.dp.backward import solve_finite
+from lpmdp.dp.chain import Chain, Strategy, policy_rows
+from lpmdp.dp.iteration import solve_discounted
+from lpmdp.dp.pivoting import cycling_states, solve_exactly
+from lpmdp.dp.system import STOP, Answer, System, Tolerance
+from lpmdp.dp.total import stopping_policy
+from lpmdp.formulations.problem import Problem
+from lpmdp.solving.dynamic import naming_states
+
+# A cycle counts as paying if it gains this share of the terms in its rewards.
+PAYING = 1e-11
+BARRED = -1e300
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """A deterministic policy and its visits, by state or [period, state]. A ray is instead a
+    cycle that can be added to a policy's occupancy in any amount, under `Total`."""
+
+    choice: Ints
+    visits: Floats
+    is_ray: bool = False
+
+    def spread(self, n_pairs: int, amounts: Floats | None = None) -> Floats:
+        """The visits, or other amounts by state, over all occupancies."""
+        choice = np.atleast_2d(self.choice)
+        x = np.zeros((len(choice), n_pairs + 1))  # STOP lands in the spare last place
+        np.put_along_axis(x, choice, np.atleast_2d(self.visits if amounts is None else amounts), 1)
+        return x[:, :-1].ravel()
+
+
+class Offer(NamedTuple):
+    """The best policy for a reward. No policy earns more than `bound`, which includes `error`."""
+
+    choice: Ints
+    bound: float
+    error: float
+    values: Floats
+    gain: Floats | None = None
+    ray: Column | None = None
+
+
+class _Paying(Exception):
+    """Carries a ray out of policy iteration."""
+
+
+class Oracle:
+    """Optimises over the policies of a problem that play only `allowed` pairs.
+
+    Under `Total`, a policy may stay for ever only on pairs that are not `counted`.
+    """
+
+    def __init__(self, problem: Problem, counted: Bools, allowed: Bools | None = None) -> None:
+        self.problem, self.counted, self.allowed = problem, counted, allowed
+        self.n_pairs, self.nothing = problem.mdp.n_pairs, np.zeros(problem.mdp.n_states)
+        self.is_total = isinstance(problem.criterion, Total)
+        self.is_average = isinstance(problem.criterion, Average)
+        self.last: Answer | None = None
+        self.strategy = Strategy()
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return Oracle, (self.problem, self.counted, self.allowed)
+
+    def best(self, reward: Floats, size: Floats, atol: float = 0.0) -> Offer:
+        """The best policy, to within `atol`. `size` holds the terms that made up each reward."""
+        try:
+            answer = self.last = self._answer(reward, size, Tolerance(1e-12, atol))
+        except _Paying as paying:
+            return Offer(self.stopping_choice, np.inf, 0.0, self.nothing, ray=paying.args[0])
+        worth = np.atleast_2d(answer.values)[0] if answer.gain is None else answer.gain
+        bound = float(self.problem.initial @ worth) + answer.error
+        return Offer(self._in_model(answer.choice), bound, answer.error, answer.values, answer.gain)
+
+    def column(self, choice: Ints) -> Column:
+        """A policy with its visits from the start distribution."""
+        problem = self.problem
+        if problem.horizon is not None:
+            visits, mass = np.empty(choice.shape), problem.initial
+            for t, stage in enumerate(problem.stages):
+                visits[t] = mass
+                mass = stage.discount * (mass @ policy_rows(stage, choice[t]))
+            return Column(choice, visits)
+        if self.is_average:
+            run = long_run(problem.system, choice, self.strategy)
+            return Column(choice, run.visits(problem.initial))
+        cycling, visits = self.passage(choice)
+        return Column(choice, np.where(cycling, 0.0, visits))
+
+    def passage(self, choice: Ints) -> tuple[Bools, Floats]:
+        """The states that the policy never leaves, and its visits up to entering one of them."""
+        system = self.problem.system
+        cycling = cycling_states(system, choice)
+        chain = Chain(system, np.where(cycling, STOP, choice), self.strategy)
+        return cycling, np.maximum(chain.solve(self.problem.initial, transpose=True), 0.0)
+
+    def _answer(self, reward: Floats, size: Floats, tolerance: Tolerance) -> Answer:
+        if self.problem.horizon is not None:
+            reward = reward if self.allowed is None else np.where(self.allowed, reward, BARRED)
+            rows = zip(self.problem.stages, reward.reshape(-1, self.n_pairs), strict=True)
+            return solve_finite([s.with_reward(r, self.nothing) for s, r in rows], self.nothing)
+        kept, last = self.kept, self.last
+        system = self._system.with_reward(reward if kept is None else reward[kept], self.nothing)
+        if self.is_average:
+            return solve_average(system, tolerance, None if last is None else last.choice)
+        if not self.is_total:
+            return solve_discounted(system, tolerance, None if last is None else last.values)
+
+        def refuse_gain(choice: Ints, cycling: Bools) -> None:
+            run = long_run(system, np.where(cycling, choice, STOP))
+            excess = np.where(cycling, run.gain - PAYING * run.gain_of(size[kept]), 0.0)
+            if excess.max() > 0:
+                on_cycle = run.label == run.label[excess.argmax()]
+                pairs = np.where(on_cycle, np.append(self.usable, STOP)[choice], STOP)
+                raise _Paying(Column(pairs, np.where(on_cycle, run.share, 0.0), is_ray=True))
+
+        start = self._stopping if last is None else last.choice
+        return solve_exactly(system, start, tolerance, refuse_gain)
+
+    @cached_property
+    def kept(self) -> Ints | None:
+        """The pairs in play under a stationary criterion, or None for all."""
+        if self.is_total:
+            return self.usable
+        return None if self.allowed is None else np.flatnonzero(self.allowed)
+
+    @cached_property
+    def _system(self) -> System:
+        system = self.problem.system
+        if self.kept is None:
+            return system
+        may_stop = self.free[0] >= 0 if self.is_total and self.free[1].any() else None
+        return replace(system.select(self.kept), may_stop=may_stop)
+
+    def _in_model(self, choice: Ints) -> Ints:
+        """Back in the model's own pairs, with staying in a free cycle in place of stopping."""
+        if self.problem.horizon is not None or self.kept is None:
+            return choice
+        pairs = np.append(self.kept, STOP)[choice].astype(np.int32)
+        if not self.is_total:
+            return pairs
+        component, is_free = self.free
+        stays = np.isin(component, component[(choice == STOP) & (component >= 0)])
+        pairs = np.where(stays, self.problem.system.first_of(is_free), pairs)
+        unused = (pairs == STOP) & ~self.problem.mdp.is_terminal
+        return np.where(unused, self._fallback, pairs) if unused.any() else pairs
+
+    # The rest concerns total reward alone.
+
+    def _cycles(self, costless: Bools) -> tuple[Ints, Bools]:
+        system, may_idle = self.problem.system, not getattr(self.problem.criterion, "terminating")  # noqa: B009
+        return end_components(
+            system.P, system.pair_state, costless & (system.reward == 0) & may_idle
+        )
+
+    @cached_property
+    def free(self) -> tuple[Ints, Bools]:
+        """The cycles in which a policy may stay for ever, as `end_components` gives them."""
+        return self._cycles(~self.counted & (True if self.allowed is None else self.allowed))
+
+    @cached_property
+    def usable(self) -> Ints:
+        """The pairs that can be reached, and played without risking an endless cost."""
+        problem, system = self.problem, self.problem.system
+        safe = np.arange(self.n_pairs) if self.allowed is None else np.flatnonzero(self.allowed)
+        ends = system.is_terminal | (self.free[0] >= 0)
+        while True:
+            doomed = np.isinf(steps_to(system.P[safe], system.pair_state[safe], ends))
+            risky = (system.P[safe] @ doomed.astype(float) > 0) | doomed[system.pair_state[safe]]
+            if not risky.any():
+                break
+            safe = safe[~risky]
+        if (lost := doomed & (problem.initial > 0)).any():
+            _ = self._fallback  # raises if the objective itself is to blame
+            raise InfeasibleError(
+                f"From {problem.mdp.name_state(int(lost.argmax()))}, every policy may go on for "
+                "ever through pairs that a constraint counts, so that their total is infinite. "
+                "Make the final states terminal with MDP.stop_at, or give them no cost.",
+                "infeasible",
+            )
+        steps = steps_to(system.P[safe], system.pair_state[safe], problem.initial > 0, True)
+        return safe[np.isfinite(steps)[system.pair_state[safe]]]
+
+    @cached_property
+    def _stopping(self) -> Ints:
+        system = self._system
+        return stopping_policy(system, system.first_of(np.ones(system.n_pairs, dtype=bool)))
+
+    @cached_property
+    def stopping_choice(self) -> Ints:
+        """Some policy whose totals are all finite."""
+        return self._in_model(self._stopping)
+
+    @cached_property
+    def _fallback(self) -> Ints:
+        """A policy with a finite total, for the states that are out of play."""
+        system, every = self.problem.system, np.ones(self.n_pairs, dtype=bool)
+        component, is_free = self._cycles(every)
+        with naming_states(self.problem.mdp):
+            choice = stopping_policy(
+                replace(system, may_stop=component >= 0), system.first_of(every)
+            )
+        return np.where(component >= 0, system.first_of(is_free), choice)

@@ -1,0 +1,119 @@
+"""Solve a coupled problem by column generation, and certify what any route has found."""
+
+from __future__ import annotations
+
+import warnings
+from time import perf_counter
+
+import numpy as np
+import pandas as pd
+
+from lpmdp.core.arrays import Floats
+from lpmdp.core.errors import NumericalWarning, SolveError
+from lpmdp.dp.system import Tolerance
+from lpmdp.formulations.problem import Problem
+from lpmdp.solving.accuracy import DOUBTFUL
+from lpmdp.solving.constrained.conflicts import explained
+from lpmdp.solving.constrained.coupling import Coupling
+from lpmdp.solving.constrained.generation import Conflict, Plan, generate
+from lpmdp.solving.constrained.oracle import Column, Offer, Oracle
+from lpmdp.solving.constrained.realising import Trial, lotteries, try_out
+from lpmdp.solving.constrained.result import ConstrainedSolution, Evidence
+from lpmdp.solving.solution import SolverReport
+
+METHOD = "column-generation"
+
+
+def suits(problem: Problem) -> bool:
+    """Whether column generation should beat one LP. Its rounds grow with the constraints."""
+    transitions = sum(mdp.P.nnz for mdp in problem.periods)
+    return len(problem.constraints) <= max(8, transitions**0.5 / 20)
+
+
+def solve_by_columns(
+    problem: Problem,
+    tolerance: Tolerance,
+    coupling: Coupling | None = None,
+    pool: list[Column] | None = None,
+) -> ConstrainedSolution:
+    """The optimum under `coupling`, by default the problem's named constraints."""
+    began, pool = perf_counter(), list(pool or [])
+    coupling = coupling or Coupling.of(problem)
+    oracle = Oracle(problem, coupling.counted)
+    plan = planned(coupling, oracle, tolerance, pool)
+    trial = realised(plan, coupling, oracle, tolerance)
+    report = SolverReport(METHOD, plan.rounds, perf_counter() - began)
+    kept = list(dict.fromkeys([*plan.columns, *pool[:1], *pool[-2 * len(plan.columns) :]]))
+    return certified(trial, plan.bound, plan.prices, plan.offer, report, tolerance, kept)
+
+
+def planned(coupling: Coupling, oracle: Oracle, tolerance: Tolerance, pool: list[Column]) -> Plan:
+    """The optimal plan, or an error that names the conflict."""
+    try:
+        return generate(coupling, oracle, tolerance, pool)
+    except Conflict as conflict:
+        raise explained(conflict, coupling, oracle, pool) from None
+
+
+def realised(plan: Plan, coupling: Coupling, oracle: Oracle, tolerance: Tolerance) -> Trial:
+    """The simplest policy found that really earns the plan's value."""
+    for lottery in lotteries(plan, oracle):
+        trial = try_out(oracle.problem, coupling, lottery, plan.extras, tolerance)
+        if trial is not None and trial.attains(plan.value, tolerance):
+            return trial
+    value = coupling.sign * plan.value
+    for ray in (column for column in plan.columns if column.is_ray):
+        state = oracle.problem.mdp.name_state(int(ray.visits.argmax()))
+        raise SolveError(
+            f"The LP's optimum of {value:.10g} circles through {state} in a way that no stationary "
+            "policy or mixture of them was found to follow, as when a cycle is entered ever more "
+            "rarely and kept ever longer. Use Discounted or FiniteHorizon.",
+            "failed",
+        )
+    raise SolveError(
+        f"The LP's optimum is {value:.10g}, but rounding keeps its policy from meeting the "
+        "constraints. Loosen the bounds a little.",
+        "failed",
+    )
+
+
+def certified(
+    trial: Trial,
+    bound: float,
+    prices: Floats,
+    offer: Offer,
+    report: SolverReport,
+    tolerance: Tolerance,
+    pool: list[Column] | None = None,
+) -> ConstrainedSolution:
+    """The solution, if the gap between the trial and the bound is within the tolerance."""
+    coupling, problem, sign = trial.coupling, trial.evaluated.problem, trial.coupling.sign
+    error = trial.gap(bound, prices)
+    doubtful = DOUBTFUL * max(trial.size, coupling.size(trial.x, trial.y))
+    is_rounding = trial.attains(bound, tolerance, offer.error)
+    if error > tolerance.allowed(trial.size) and (tolerance.strict or error > doubtful):
+        message = (
+            f"The best policy found earns {sign * trial.value:.10g}, and the optimum is known "
+            f"only to within {error:.1e}."
+        )
+        if tolerance.strict or not is_rounding:
+            raise SolveError(f"{message} Raise rtol or atol, or rescale the model.", report.status)
+        warnings.warn(f"{message} Rounding allows no better.", NumericalWarning, stacklevel=5)
+    terminal = 0.0 if offer.gain is not None else problem.mdp.terminal_values
+    names = pd.Index(coupling.names, name="constraint", dtype=object)
+    evidence = Evidence(
+        objective=sign * trial.value + 0.0,
+        bound=sign * bound + 0.0,
+        violation=float(trial.violation.max(initial=0.0)),
+        activity=pd.Series(coupling.activity(trial.x, trial.y), names),
+        duals=pd.Series(sign * prices + 0.0, names),
+        variables=dict(zip(coupling.extras.names, trial.y.tolist(), strict=True)),
+        values=sign * offer.values + terminal,
+        gain=None if offer.gain is None else sign * offer.gain,
+        coupling=coupling,
+        pool=pool or [],
+    )
+    error = max(error, trial.evaluated.error) if np.isfinite(error) else error
+    return ConstrainedSolution.around(
+        trial.evaluated, error=error, solver=report, evidence=evidence
+    )
