@@ -60,7 +60,11 @@ def selection_study(quick):
 def identical_groups(quick):
     """What the bootstrap and the report say when there is nothing to gain."""
     hiv, random = models.hiv_groups(), models.different_pair()
-    cases = {"HIV": (hiv, "slow", 50, (100, 1000)), "random": (random, "x", 10, (10, 100))}
+    cases = {
+        "HIV": (hiv, "slow", 50, (100, 1000)),
+        "random": (random, "x", 10, (10, 100)),
+        "small random": (models.different_pair(5, 2, 3), "x", 5, (3, 15)),
+    }
     rng, rows, sets = np.random.default_rng(0), [], 2 if quick else 100
     for name, (source, group, horizon, sizes) in cases.items():
         twins = models.Groups(source.model, dict.fromkeys("xy", source.probabilities[group]))

@@ -123,6 +123,7 @@ def _as_json(result: Any) -> str:
         "recommendation": result.recommendation,
         "blocks": result.partition.blocks,
         "benefit": {"estimate": benefit.estimate, "low": benefit.low, "high": benefit.high},
+        "pvalue": result.pvalue,
         "confidence_level": benefit.confidence_level,
         "groups": records(result.groups.reset_index()),
         "differences": records(result.differences),

@@ -36,5 +36,6 @@ def benefit_histograms(result: BootstrapBenefit, *, paired: bool = False, ax: An
     for name, (sample, colour) in samples.items():
         ax.hist(sample, edges, color=colour, alpha=0.6, label=f"{name}, mean {sample.mean():.4g}")
     ax.set_ylabel("resamples")
+    ax.margins(y=0.2)
     ax.legend()
     return ax

@@ -12,6 +12,7 @@ from lpmdp.stratify.decision import report
 from lpmdp.stratify.interval import BenefitInterval, benefit_interval
 from lpmdp.stratify.lipschitz import LipschitzConstants, lipschitz_constants
 from lpmdp.stratify.partition import Partition, choose_partition
+from lpmdp.stratify.permutation import BenefitTestResult, benefit_test
 from lpmdp.stratify.plug_in import PlugInBenefit, plug_in_benefit
 from lpmdp.stratify.propagation import StratificationBound
 from lpmdp.stratify.reporting import StratificationReport
@@ -19,6 +20,7 @@ from lpmdp.stratify.shrinkage import PartialPooling, partial_pooling
 
 __all__ = [
     "BenefitInterval",
+    "BenefitTestResult",
     "BootstrapBenefit",
     "LipschitzConstants",
     "PartialPooling",
@@ -28,6 +30,7 @@ __all__ = [
     "StratificationReport",
     "benefit_bound",
     "benefit_interval",
+    "benefit_test",
     "block_regret_bounds",
     "bootstrap_benefit",
     "choose_partition",

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -150,15 +150,29 @@ def resampled_values(
     n_jobs: int | None,
 ) -> Floats:
     """For each (block, group), the group's values of the block's plans, with costs negated."""
-    check_count("n_resamples", n_resamples, 1, MOST_RESAMPLES)
     episodes = population.pooled.episodes
-    numbers = len(uses) * batch.width + (0 if episodes is None else episodes.shape[0])
+    numbers = (len(uses) + len(population)) * batch.width
+    numbers += 0 if episodes is None else episodes.shape[0]
+    arguments = population, batch, uses, evaluation
+    return in_tasks(_resample, arguments, numbers, n_resamples, rng, n_jobs).T
+
+
+def in_tasks(
+    function: Callable[..., Floats],
+    arguments: tuple[Any, ...],
+    numbers: int,
+    n_resamples: int,
+    rng: Any,
+    n_jobs: int | None,
+) -> Floats:
+    """Join the results of `function(*arguments, size, rng)`. A resample holds `numbers` floats."""
+    check_count("n_resamples", n_resamples, 1, MOST_RESAMPLES)
     # The tasks depend on the problem alone, and each has its own stream.
     step = int(np.clip(TASK_NUMBERS // numbers, 1, MOST_IN_A_TASK))
     sizes = np.diff([*range(0, n_resamples, step), n_resamples]).tolist()
     streams = np.random.default_rng(rng).spawn(len(sizes))
-    tasks = [(population, batch, uses, evaluation, *t) for t in zip(sizes, streams, strict=True)]
-    return np.vstack([*run_tasks(_resample, tasks, n_jobs=n_jobs, description="Resampling")]).T
+    tasks = [(*arguments, size, stream) for size, stream in zip(sizes, streams, strict=True)]
+    return np.concatenate([*run_tasks(function, tasks, n_jobs=n_jobs, description="Resampling")])
 
 
 def _resample(

@@ -218,12 +218,12 @@ def _by_row(fit: Fit, distance: Any) -> Floats:
             return mdp.over_states(given, "distance")[mdp.pair_state]
         return mdp.over_pairs(given, "distance")
 
-    by_pair, by_row = over_pairs(distance), np.zeros(rows.n_rows)
+    by_pair, by_row = over_pairs(-1 if distance is None else distance), np.zeros(rows.n_rows)
     # Elsewhere a mapping's silence means 0, but here that would claim equal distributions.
     silent = np.zeros(mdp.n_pairs, dtype=bool)
     if isinstance(distance, Mapping | pd.Series):
         silent = fit.uncertain & (over_pairs({key: 1.0 for key, _ in distance.items()}) == 0)
-    if (wrong := silent | (by_pair < 0) | (distance is None)).any():
+    if (wrong := silent | (by_pair < 0)).any():
         pair = mdp.name_pair(int(wrong.argmax()))
         raise ModelError(f"Give `distance` a value from 0 to 1 for {pair}.")
     np.maximum.at(by_row, rows.pair_row, by_pair)

@@ -21,6 +21,7 @@ from lpmdp.stratify.batch import Batch
 from lpmdp.stratify.bootstrap import BootstrapBenefit, resampled_values
 from lpmdp.stratify.interval import benefit_interval
 from lpmdp.stratify.partition import choose_partition
+from lpmdp.stratify.permutation import benefit_test
 from lpmdp.stratify.plug_in import PlugInBenefit
 from lpmdp.stratify.population import Block, Population
 from lpmdp.stratify.reporting import Recommendation, StratificationReport
@@ -42,8 +43,8 @@ def report(
 
     The recommendation is "pool" if `choose_partition` finds nothing better than one block. It is
     "split", into the blocks found, if these also beat pooling throughout the central
-    `confidence_level` of the bootstrap. Otherwise it is "partial pooling". This is a rule of thumb
-    and no test; the report's guaranteed limits are what holds at the stated level.
+    `confidence_level` of the bootstrap, and `benefit_test` rejects identical groups at that level.
+    Otherwise it is "partial pooling". Only the report's guaranteed limits bound the true benefit.
 
     Parameters
     ----------
@@ -62,13 +63,14 @@ def report(
     >>> result.recommendation, result.partition.blocks
     ('split', (('slow',), ('medium', 'fast')))
     """
-    risk_of(confidence_level)
+    risk = risk_of(confidence_level)
     population = Population.of(fit_log(groups) if isinstance(groups, Trajectories) else groups)
     fits = dict(zip(population.labels, population.fits, strict=True))
     everyone, pooled, rng = population.everyone, population.pooled, np.random.default_rng(rng)
-    partition = choose_partition(
-        fits, criterion, initial=initial, weights=weights, rng=rng, n_jobs=n_jobs
-    )
+    shared = {"initial": initial, "weights": weights, "rng": rng, "n_jobs": n_jobs}
+    partition = choose_partition(fits, criterion, **shared)
+    # Enough deals for the p-value to resolve a tenth of the level.
+    test = benefit_test(fits, criterion, n_resamples=min(round(10 / risk) - 1, 99_999), **shared)
 
     block_of = {g: block for block in map(population.block, partition.blocks) for g in block}
     plans: list[list[tuple[Block, int]]] = [
@@ -86,9 +88,8 @@ def report(
 
     shares, one_block = population.shares(weights), len(partition.blocks) == 1
     overall = compared(shares @ (alone if one_block else in_blocks), shares @ together)
-    advice: Recommendation = (
-        "pool" if one_block else "split" if overall.low > 0 else "partial pooling"
-    )
+    clear = overall.low > 0 and test.pvalue <= risk
+    advice: Recommendation = "pool" if one_block else "split" if clear else "partial pooling"
     shrunk = partial_pooling(fits, criterion, initial=initial)
     policy = solve(pooled.mdp, criterion).policy
     plug_ins = {g: PlugInBenefit.of(fit, policy, criterion, initial) for g, fit in fits.items()}
@@ -111,6 +112,7 @@ def report(
         recommendation=advice,
         policies=(shrunk if advice == "partial pooling" else partition).policies,
         benefit=overall,
+        pvalue=test.pvalue,
         groups=pd.DataFrame(columns, population.labels),
         differences=_differences(plug_ins),
         unseen={g: pooled.mdp.pairs[_lacking(fit)] for g, fit in fits.items() if fit.missing.any()},

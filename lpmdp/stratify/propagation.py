@@ -107,10 +107,11 @@ def propagate(
     else:
         if variant != "a":
             raise UnsupportedError("The recursions give Lipschitz constants. Use variant='a'.")
-        found = [lipschitz_constants(p, criterion) for p in planners if isinstance(p, Fit)]
+        fits = [p for p in planners if isinstance(p, Fit)]
+        found = [lipschitz_constants(fit, criterion) for fit in fits]
         slopes = np.max([c.value_in_state for c in found], axis=0)[later]
         width = rows.level[rows.start[1:] - 1] - rows.level[rows.start[:-1]]
-        reach = criterion.discount * found[0].successor_in_z * width
+        reach = criterion.discount * found[0].successor_in_z * width * fits[0].needed
         table = np.tile(variation_constants(rows, np.zeros(mdp.n_states), 0.0), (len(slopes), 1))
         for row, slope, pairs in zip(table, slopes, _reachable(problem, starts), strict=False):
             row[reach > 0] += slope * reach[reach > 0]

@@ -33,6 +33,8 @@ class StratificationReport:
     benefit : BootstrapBenefit
         Of the blocks in `partition` or, if there is only one, of a model for each group. It is
         averaged over the population.
+    pvalue : float
+        Of the hypothesis that the groups are identical, from `benefit_test`.
     groups : DataFrame by group
         The realised benefit of a model for that group alone. `plug_in` is biased upwards.
         `estimate`, `low` and `high` come from the bootstrap, with no guarantee. `guaranteed_low`
@@ -50,6 +52,7 @@ class StratificationReport:
     recommendation: Recommendation
     policies: dict[Hashable, Policy]
     benefit: BootstrapBenefit
+    pvalue: float
     groups: pd.DataFrame
     differences: pd.DataFrame
     unseen: dict[Hashable, pd.Index]
@@ -114,7 +117,7 @@ class StratificationReport:
         return (
             f"Recommendation: {verdict} {subject} has an estimated benefit over pooling of "
             f"{benefit.estimate:.4g} on average ({self._level()} of resamples: {benefit.low:.4g} "
-            f"to {benefit.high:.4g})."
+            f"to {benefit.high:.4g}). Against identical groups, p = {self.pvalue:.3g}."
         )
 
     def _level(self) -> str:
