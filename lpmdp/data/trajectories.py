@@ -173,11 +173,14 @@ class Trajectories:
 
     def take(self, episodes: Any) -> Trajectories:
         """The episodes at the given positions, or under a mask. All labels keep their positions."""
-        chosen = np.asarray(episodes)
-        chosen = np.flatnonzero(chosen) if chosen.dtype == bool else chosen
+        chosen = np.atleast_1d(np.arange(self.n_episodes)[episodes])
         if not chosen.size:
             raise DataError("The selection holds no episodes. Choose at least one.")
-        return self._subset(entries_of_rows(self.start, chosen), chosen, self.lengths[chosen])
+        return self._whole(chosen)
+
+    def _whole(self, episodes: Ints) -> Trajectories:
+        lengths = self.start[episodes + 1] - self.start[episodes]
+        return self._subset(entries_of_rows(self.start, episodes), episodes, lengths)
 
     def rows(self, first: int, stop: int) -> Trajectories:
         """A block of consecutive rows. An episode that it cuts counts its steps from the cut."""
@@ -224,4 +227,4 @@ class Trajectories:
         group = self.group[self.start[:-1]]
         members = pd.Series(group).groupby(group).indices
         labels = self.groups.tolist()
-        return {labels[g]: self.take(episodes) for g, episodes in members.items()}
+        return {labels[g]: self._whole(episodes) for g, episodes in members.items()}

@@ -112,6 +112,7 @@ def test_splits_keep_whole_episodes_and_all_labels():
     assert {name: len(part) for name, part in groups.items()} == {"old": 3, "young": 1}
     assert groups["young"].states.equals(log.states)
     assert sorted(map(len, log.split(0.5, rng=0))) == [1, 3]
+    assert list(log.take(-1).episodes) == list(log.take(slice(1, 2)).episodes) == ["bob"]
     assert log.rows(2, 4).lengths.tolist() == [1, 1]
     with pytest.raises(lp.DataError, match="one part empty"):
         log.split(0.1)
