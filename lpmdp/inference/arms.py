@@ -22,8 +22,8 @@ from lpmdp.data.trajectories import Trajectories
 from lpmdp.inference.checks import TooLittleData
 
 MOST_FUNCTIONS = 2000
-# One-hot features are sparse above this many states.
-MOST_DENSE_STATES = 16
+# One-hot features are sparse above this size, where that repays its overhead.
+MOST_DENSE_CELLS = 20_000
 ROWS_PER_FUNCTION = 5
 FEWEST_ROWS = 10
 LARGEST_CONDITION = 1e11
@@ -46,7 +46,7 @@ class Rows:
                 f"The basis has {basis.size:,} functions, and the limit is {MOST_FUNCTIONS:,}. "
                 "Merge states, or use a polynomial or spline basis."
             )
-        if isinstance(basis, OneHot) and basis.size > MOST_DENSE_STATES:
+        if isinstance(basis, OneHot) and basis.size * len(log) > MOST_DENSE_CELLS:
             now, then = basis.features(log, sparse=True)
         else:
             now, then = basis.features(log)
