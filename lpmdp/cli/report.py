@@ -17,10 +17,15 @@ MOST_ROWS_SHOWN = 60
 
 def as_text(solution: Solution, written_to: Path | None = None) -> str:
     """A summary, and the policy with its values unless those went to a file."""
-    certificate = solution.certificate
+    certificate, ambiguity = solution.certificate, solution.problem.ambiguity
     facts = {
         "Model": repr(solution.mdp)[1:-1].partition(": ")[2],
         "Criterion": solution.criterion,
+        **(
+            {}
+            if ambiguity is None
+            else {"Ambiguity": f"{ambiguity}, {solution.problem.nature} case"}
+        ),
         "Route": solution.solver,
         "Primal objective": f"{certificate.primal_objective:.10g}",
         "Dual objective": f"{certificate.dual_objective:.10g}",

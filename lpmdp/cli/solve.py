@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Option, echo
 
 import lpmdp as lp
-from lpmdp.cli import options
+from lpmdp.cli import ambiguity_options, options
 from lpmdp.core.errors import ModelError
 
 # Above this many coefficients, writing the Pyomo model takes far longer than the solve.
@@ -32,6 +32,12 @@ def solve(
     reward: options.Reward = None,
     decimal: options.Decimal = None,
     encoding: options.Encoding = None,
+    ambiguity: ambiguity_options.Ambiguity = None,
+    radius: ambiguity_options.Radius = None,
+    nature: ambiguity_options.Nature = None,
+    rectangular: ambiguity_options.Rectangular = None,
+    support: ambiguity_options.Support = None,
+    worst_case: ambiguity_options.WorstCase = None,
     form: Annotated[str | None, Option(help="primal (values) or dual (flows).", **_SOLVING)] = None,
     solver: Annotated[str | None, Option(help=_SOLVERS, **_SOLVING)] = None,
     rtol: Annotated[float | None, Option(help="Error allowed, relative.", **_SOLVING)] = None,
@@ -50,13 +56,20 @@ def solve(
 
     criterion = options.criterion_from(discount, horizon, average, total, terminating)
     reading = {"target": target or None, "reward": reward, "decimal": decimal, "encoding": encoding}
-    mdp = options.load_model(model, settings, minimize, terminal, initial, **reading)
-    if out is not None and out.exists() and Path(model).exists() and out.samefile(model):
-        raise ModelError(f"--out {out} would overwrite the model. Choose another name.")
-    if form is None and solver is None and _coefficients(mdp, horizon) <= PYOMO_LIMIT:
+    loading = settings, minimize, terminal, initial
+    shape = {"radius": radius, "rectangular": rectangular, "support": support}
+    mdp, doubt = ambiguity_options.load_with_set(model, loading, reading, ambiguity, **shape)
+    ambiguity_options.check_wishes(doubt, nature, worst_case, horizon, out)
+    for option, path in (("--out", out), ("--worst-case", worst_case)):
+        if path is not None and path.exists() and Path(model).exists() and path.samefile(model):
+            raise ModelError(f"{option} {path} would overwrite the model. Choose another name.")
+    is_small = doubt is None and _coefficients(mdp, horizon) <= PYOMO_LIMIT
+    if form is None and solver is None and is_small:
         form = "dual"
     route: dict[str, Any] = {"form": form, "solver": solver, "rtol": rtol, "atol": atol}
-    solution = lp.solve(mdp, criterion, **route)
+    solution = lp.solve(mdp, criterion, ambiguity=doubt, nature=nature or "worst", **route)
+    if worst_case is not None:
+        lp.write(solution.worst_case, worst_case)
     if out is not None:
         lp.io.write_table(report.as_table(solution), out)
     echo(report.as_json(solution) if as_json else report.as_text(solution, out))

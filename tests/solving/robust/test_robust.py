@@ -132,7 +132,7 @@ def test_linear_programs_agree_with_dynamic_programming(name, criterion):
         {"form": "dual", "policy": mixed, "nature": "best"},
         {"form": "primal" if len(name) % 3 else "dual", "nature": "best"},
     ]
-    if ambiguity.rectangular == "sa" and criterion != lp.Total():
+    if ambiguity.rectangular == "sa" and criterion == DISCOUNTED:
         questions.append({"form": "primal"})
     for question in questions:
         program = lp.build(mdp, criterion, ambiguity=ambiguity, **question)
@@ -308,7 +308,12 @@ def test_uncertain_rewards_without_a_budget_sit_at_their_bounds(criterion):
         (lp.solve, DISCOUNTED, {"ambiguity": 0.1}, "not an ambiguity set"),
         (lp.solve, DISCOUNTED, {"ambiguity": amb.KL(0.1), "solver": "highs"}, "not a polytope"),
         (lp.solve, FINITE, {"ambiguity": amb.L1(0.1), "solver": "highs"}, "needs Discounted"),
-        (lp.solve, DISCOUNTED, {"ambiguity": amb.L1(0.1), "constraints": {"c": 1}}, "own worst"),
+        (
+            lp.solve,
+            DISCOUNTED,
+            {"ambiguity": amb.L1(0.1), "constraints": {"c": lp.Expected(1) <= 9}},
+            "own worst",
+        ),
         (lp.solve, DISCOUNTED, {"ambiguity": amb.Rewards(1), "nature": "best"}, "with_reward"),
         (lp.solve, DISCOUNTED, {"ambiguity": amb.Polytope([[1] * 4], [0.5])}, "no distribution"),
         (lp.build, DISCOUNTED, {"ambiguity": amb.L1(0.1)}, "form='primal' for its exact MILP"),

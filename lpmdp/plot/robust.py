@@ -1,0 +1,45 @@
+"""What robustness gains and costs as an ambiguity set grows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from lpmdp.core.criteria import Criterion
+from lpmdp.core.mdp import MDP
+from lpmdp.plot.inference import _axes
+from lpmdp.solving.api import evaluate, solve
+
+
+def robustness(
+    mdp: MDP,
+    criterion: Criterion,
+    ambiguity: Callable[[float], Any],
+    radii: Iterable[float],
+    *,
+    initial: Any = None,
+    ax: Any = None,
+) -> Any:
+    """The nominal and the worst-case value of the nominal and the robust policy, by radius.
+
+    `ambiguity` makes a set from a radius, as `ambiguity.L1` does. The gap between the solid lines
+    is what the robust policy gains in the worst case, and that between the dashed lines its price.
+    """
+    sizes, nominal = sorted(radii), solve(mdp, criterion, initial=initial)
+    guarantee, exposure, expected = [], [], []
+    for radius in sizes:
+        doubt = {"ambiguity": ambiguity(radius), "initial": initial}
+        robust = solve(mdp, criterion, **doubt)
+        guarantee.append(robust.objective)
+        exposure.append(evaluate(mdp, criterion, nominal.policy, **doubt).objective)
+        expected.append(evaluate(mdp, criterion, robust.policy, initial=initial).objective)
+    ax = _axes(ax)
+    best = [nominal.objective] * len(sizes)
+    ax.plot(sizes, best, "--", color="C1", label="nominal policy, nominal model")
+    ax.plot(sizes, expected, "--", color="C0", label="robust policy, nominal model")
+    ax.plot(sizes, guarantee, "o-", color="C0", markersize=4, label="robust policy, worst case")
+    ax.plot(sizes, exposure, "s-", color="C1", markersize=3, label="nominal policy, worst case")
+    ax.fill_between(sizes, guarantee, exposure, color="C0", alpha=0.12, linewidth=0)
+    ax.set(xlabel="radius", ylabel="value" if mdp.sense == "max" else "cost")
+    ax.legend()
+    return ax
