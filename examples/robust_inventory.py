@@ -67,10 +67,9 @@ for sample in samples:
 runs = pd.DataFrame(rows, columns=["radius", "promised", "true cost", "promise kept", "price"])
 summary = runs.groupby("radius").mean()
 summary["worst tenth"] = runs.groupby("radius")["true cost"].quantile(0.9)
-print(
-    f"\nMeans over {REPEATS} samples. The best possible is {lp.solve(truth, criterion).objective:.0f}."
-)
-print(summary.round(2).abs())
+least = lp.solve(truth, criterion).objective
+print(f"\nMeans over {REPEATS} samples. The least possible cost is {least:.0f}.")
+print(summary.round(2))
 assert summary["true cost"][0.6] < summary["true cost"][0] < summary["true cost"][2]
 
 # 4. Without the truth to compare with, this plot shows the trade for the one sample in hand.
