@@ -1,0 +1,159 @@
+"""The value LP of a two-state model in the plane, and the paths of three methods."""
+
+from __future__ import annotations
+
+from itertools import combinations, product
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from lpmdp.core.arrays import Floats
+from lpmdp.core.criteria import Criterion, Discounted
+from lpmdp.core.errors import TooLargeError, UnsupportedError
+from lpmdp.core.mdp import MDP
+from lpmdp.formulations.problem import Problem
+from lpmdp.formulations.stationary import stationary_pair
+from lpmdp.plot.canvas import COLOURS, as_text, font_size, legend_beside, slide_axes
+from lpmdp.teach.paths import solver_paths
+
+if TYPE_CHECKING:
+    from lpmdp.formulations.pair import LPPair
+
+MOST_ACTIONS = 12
+
+_PATHS: dict[str, dict[str, Any]] = {
+    "simplex": {"color": COLOURS[1], "marker": "s", "linewidth": 3.2, "markersize": 8},
+    "policy iteration": {"color": COLOURS[0], "marker": "o", "linewidth": 2.2, "markersize": 7},
+    "value iteration": {"color": "#882255", "marker": ".", "linewidth": 1, "markersize": 7},
+}
+
+
+def value_polytope(
+    mdp: MDP,
+    criterion: Criterion,
+    *,
+    initial: Any = None,
+    paths: bool = False,
+    start: Any = None,
+    ax: Any = None,
+) -> Any:
+    """The constraints of a two-state value LP, its feasible region and its optimum.
+
+    Each line is one pair's Bellman constraint, and each dot is a deterministic policy's values.
+    The grey polytope holds the values of all policies (Dadashi and others, 2019), and touches the
+    feasible region at the optimum alone. With `paths`, the steps of `lpmdp.teach.solver_paths`
+    from the policy `start` are drawn too. Terminal states do not count towards the two.
+    """
+    problem = Problem.of(mdp, criterion, initial)
+    live = np.flatnonzero(~problem.mdp.is_terminal)
+    if not isinstance(criterion, Discounted) or len(live) != 2:
+        raise UnsupportedError(
+            f"The polytope needs Discounted and two states with actions, not {criterion} and "
+            f"{len(live):,}. For a larger model, plot.convergence shows the paths."
+        )
+    pair, pairs = stationary_pair(problem), [np.flatnonzero(mdp.pair_state == s) for s in live]
+    if max(map(len, pairs)) > MOST_ACTIONS:
+        raise TooLargeError(f"The polytope shows at most {MOST_ACTIONS} actions a state.")
+    A, ax = pair.A.toarray(), slide_axes(ax, (9.6, 5.6))
+    rows = np.array(list(product(*pairs)))
+    corners = np.linalg.solve(A[rows], pair.payoff[rows, None])[..., 0]
+    optimum = corners[(mdp.sign * corners.sum(axis=1)).argmax()]
+    span = np.ptp(corners, axis=0)
+    span = np.where(span > 1e-9 * np.abs(corners).max(), span, span.max() or 1.0)
+    before, after = (0.12, 0.45) if mdp.sense == "max" else (0.45, 0.12)
+    low, high = corners.min(axis=0) - before * span, corners.max(axis=0) + after * span
+    ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
+
+    region = np.array([low, [high[0], low[1]], high, [low[0], high[1]]])
+    for row, bound in zip(A, pair.payoff, strict=True):
+        region = _clipped(region, mdp.sign * row, mdp.sign * bound)
+    key = {"feasible for the LP": ax.fill(*region.T, color="#BFE5D8", linewidth=0, zorder=0)[0]}
+    key["values of all policies"] = _fill_policies(ax, corners.reshape(*map(len, pairs), 2))
+    key["deterministic policy"] = ax.plot(*corners.T, "o", color="0.25", markersize=5, zorder=3)[0]
+    key |= _draw_constraints(ax, mdp, pair, low, high)
+    ends = _crossings(pair.weight, pair.weight @ optimum, low, high) if pair.weight.any() else []
+    if len(ends):
+        key["objective at the optimum"] = ax.plot(*np.transpose(ends), ":", color="black")[0]
+    if paths:
+        for name, path in solver_paths(mdp, criterion, start=start).items():
+            steps = "" if name == "value iteration" else f", {_count(len(path) - 1)}"
+            key[name + steps] = ax.plot(*path.to_numpy()[:, live].T, zorder=4, **_PATHS[name])[0]
+    star = {"markersize": 22, "color": "#F0E442", "markeredgecolor": "black", "zorder": 5}
+    key[f"optimum ({optimum[0]:.4g}, {optimum[1]:.4g})"] = ax.plot(*optimum, "*", **star)[0]
+    noun = "value of" if mdp.sense == "max" else "cost from"
+    ax.set_xlabel(f"{noun} {as_text(mdp.states[live[0]], 45, 1)}")
+    ax.set_ylabel(f"{noun} {as_text(mdp.states[live[1]], 40, 1)}")
+    legend_beside(ax, list(key.values()), list(key))
+    return ax
+
+
+def convergence(mdp: MDP, criterion: Criterion, *, start: Any = None, ax: Any = None) -> Any:
+    """The distance from the optimal values after each step of `lpmdp.teach.solver_paths`."""
+    paths, ax = solver_paths(mdp, criterion, start=start), slide_axes(ax)
+    optimum = paths["policy iteration"].iloc[-1]
+    for name, path in paths.items():
+        steps = "" if name == "value iteration" else f", {_count(len(path) - 1)}"
+        look = _PATHS[name] | ({"marker": ""} if len(path) > 60 else {})
+        ax.plot((path - optimum).abs().max(axis=1), label=name + steps, **look)
+    last = min(max(3 * len(paths["simplex"]), 20), max(map(len, paths.values())))
+    ax.set(xlim=(-0.02 * last, last), xlabel="step", ylabel="largest distance from the optimum")
+    ax.locator_params(axis="x", integer=True)
+    ax.legend(frameon=False, fontsize=font_size(ax))
+    return ax
+
+
+def _count(steps: int) -> str:
+    return f"{steps} step{'' if steps == 1 else 's'}"
+
+
+def _fill_policies(ax: Any, corners: Floats) -> Any:
+    """Mixing two actions in each state sweeps out a quadrilateral, and these cover the polytope."""
+    from matplotlib.collections import PolyCollection
+
+    mixes = (list(combinations(range(count), 2)) or [(0, 0)] for count in corners.shape[:2])
+    tiles = [corners[[a, b, b, a], [c, c, d, d]] for (a, b), (c, d) in product(*mixes)]
+    return ax.add_collection(PolyCollection(tiles, color="0.87", zorder=0), autolim=False)
+
+
+def _draw_constraints(ax: Any, mdp: MDP, pair: LPPair, low: Floats, high: Floats) -> dict[str, Any]:
+    """Lines named after their actions, solid for the first state and dashed for the second."""
+    key: dict[str, Any] = {}
+    first = mdp.pair_state.min()
+    for i, row in enumerate(pair.A.toarray()):
+        state = mdp.pair_state[i]
+        ends = _crossings(row, pair.payoff[i], low, high)
+        (line,) = ax.plot(*ends.T, "-" if state == first else "--", color="0.45", linewidth=1.1)
+        name = f"constraints of {as_text(mdp.states[state], 14)}"
+        key[
+            name if state == first or key.get(name, line).get_linestyle() == "--" else f"{name} "
+        ] = line
+        # The name goes near the end that is on the side of the feasible region.
+        far, near = sorted(ends, key=lambda end: mdp.sign * ((end - low) / (high - low)).sum())
+        box = {"facecolor": "white", "alpha": 0.7, "edgecolor": "none", "pad": 0.5}
+        look = {"size": 0.85 * font_size(ax), "color": "0.25", "bbox": box, "clip_on": True}
+        turn = {"rotation_mode": "anchor", "transform_rotates_text": True, "va": "center"}
+        turn["rotation"] = np.degrees(np.arctan2(*(mdp.sign * (near - far))[::-1]))
+        text = as_text(mdp.actions[mdp.pair_action[i]], 16, 1)
+        side = "right" if mdp.sense == "max" else "left"
+        ax.text(*(0.97 * near + 0.03 * far), text, ha=side, **look, **turn)
+    return key
+
+
+def _crossings(row: Floats, bound: float, low: Floats, high: Floats) -> Floats:
+    """The two points at which the line row @ v = bound leaves the box."""
+    point, along = row * bound / (row @ row), np.array([-row[1], row[0]])
+    moves = along != 0
+    reach = np.sort((np.array([low, high]) - point)[:, moves] / along[moves], axis=0)
+    return point + np.outer([reach[0].max(), reach[1].min()], along)
+
+
+def _clipped(polygon: Floats, row: Floats, bound: float) -> Floats:
+    """The part of a convex polygon where row @ v >= bound."""
+    kept = []
+    for here, there in zip(polygon, np.roll(polygon, -1, axis=0), strict=True):
+        a, b = row @ here - bound, row @ there - bound
+        if a >= 0:
+            kept.append(here)
+        if (a >= 0) != (b >= 0):
+            kept.append(here + a / (a - b) * (there - here))
+    return np.reshape(kept, (-1, 2))

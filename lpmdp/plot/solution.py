@@ -1,0 +1,176 @@
+"""A solution's values, policy and occupancies.
+
+A few states get a bar each, many get a curve, and states labelled (row, column) get a map.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from lpmdp.core.arrays import Floats, Ints
+from lpmdp.core.criteria import Average, Total
+from lpmdp.core.errors import ModelError
+from lpmdp.core.mdp import MDP
+from lpmdp.core.policy import Policy
+from lpmdp.plot.canvas import (
+    COLOURS,
+    as_text,
+    colour_bar,
+    colours,
+    font_size,
+    label_ticks,
+    legend_beside,
+    slide_axes,
+)
+
+if TYPE_CHECKING:
+    from lpmdp.solving.solution import Solution
+
+MOST_BARS = 16
+
+_ARROWS = {"up": "↑", "down": "↓", "left": "←", "right": "→"}
+
+
+def values(solution: Solution, *, ax: Any = None) -> Any:
+    """The value of each state: the first period's if finite, and the bias under `Average`."""
+    mdp, heights, ax = solution.mdp, solution.values.to_numpy(), slide_axes(ax)
+    noun = "value" if mdp.sense == "max" else "expected cost"
+    noun = "bias" if isinstance(solution.criterion, Average) else noun
+    if (cells := _cells(mdp)) is not None:
+        colour_bar(ax, _map(ax, cells, heights), noun)
+    elif mdp.n_states <= MOST_BARS:
+        bars = ax.barh(np.arange(mdp.n_states), heights, color=COLOURS[0])
+        ax.bar_label(bars, [_number(height) for height in heights], padding=4, size=font_size(ax))
+        ax.margins(x=0.15)
+        _states_down(ax, mdp, noun)
+    else:
+        ax.plot(heights, color=COLOURS[0], linewidth=2.5)
+        _states_across(ax, mdp, noun)
+    return ax
+
+
+def occupancy(solution: Solution, *, ax: Any = None) -> Any:
+    """The visits to each state, split by the action taken: the dual LP's solution."""
+    mdp, visits, ax = solution.mdp, solution.occupancy.to_numpy(), slide_axes(ax)
+    noun = "expected visits" if solution.criterion.discount == 1 else "expected discounted visits"
+    noun = "share of periods" if isinstance(solution.criterion, Average) else noun
+    if isinstance(solution.criterion, Total) and np.isinf(visits).any():
+        endless = mdp.name_state(mdp.pair_state[np.isinf(visits).argmax()])
+        raise ModelError(
+            f"The visits to {endless} are infinite. Make it terminal with MDP.stop_at."
+        )
+    if (cells := _cells(mdp)) is not None:
+        colour_bar(ax, _map(ax, cells, np.bincount(mdp.pair_state, visits, mdp.n_states)), noun)
+    else:
+        _stack(ax, mdp, visits, noun)
+    return ax
+
+
+def policy(given: Solution | Policy, *, ax: Any = None) -> Any:
+    """The action in each state, by period if it varies. A randomised choice shares its bar."""
+    rule = given if isinstance(given, Policy) else given.policy
+    mdp, ax, cells = rule.mdp, slide_axes(ax), _cells(rule.mdp)
+    if not rule.is_deterministic or (rule.horizon is None and cells is None):
+        weights = rule.at(0).weights
+        played = np.unique(mdp.pair_action[weights > 0])
+        if rule.is_deterministic and (mdp.n_states > MOST_BARS or len(played) > len(COLOURS)):
+            live = np.flatnonzero(~mdp.is_terminal)
+            ax.plot(live, mdp.pair_action[rule.choice[live]], "o", color=COLOURS[0])
+            label_ticks(ax.yaxis, mdp.actions, MOST_BARS)
+            ax.margins(y=0.1)
+            _states_across(ax, mdp, "action")
+        else:
+            _stack(ax, mdp, weights, "probability" + (" in period 0" if rule.horizon else ""))
+        return ax
+    from matplotlib.colors import ListedColormap
+    from matplotlib.patches import Patch
+
+    action = np.where(rule.choice < 0, np.nan, mdp.pair_action[rule.choice])
+    played = np.unique(action[~np.isnan(action)]).astype(int)
+    palette = _palette(mdp, played)
+    codes = np.where(np.isnan(action), np.nan, np.searchsorted(played, action))
+    look = {"cmap": ListedColormap(palette), "vmin": -0.5, "vmax": len(played) - 0.5}
+    if cells is not None and rule.horizon is None:
+        _map(ax, cells, codes, **look)
+        if mdp.n_states <= 400 and set(mdp.actions) <= set(_ARROWS):
+            arrow = {
+                "ha": "center",
+                "va": "center",
+                "color": "white",
+                "size": 130 / (np.ptp(cells) + 2),
+            }
+            for s in np.flatnonzero(~mdp.is_terminal):
+                ax.text(*cells[s, ::-1], _ARROWS[mdp.actions[int(action[s])]], **arrow)
+    else:
+        ax.imshow(codes.T, aspect="auto", interpolation="nearest", **look)
+        _states_down(ax, mdp, "period")
+        ax.locator_params(axis="x", integer=True)
+    _action_legend(ax, mdp, played, [Patch(color=colour) for colour in palette])
+    return ax
+
+
+def _stack(ax: Any, mdp: MDP, amounts: Floats, noun: str) -> None:
+    """Amounts over pairs, stacked by action within each state."""
+    played = np.unique(mdp.pair_action[amounts > 0])
+    places, base, handles = np.arange(mdp.n_states), np.zeros(mdp.n_states), []
+    for action, colour in zip(played, _palette(mdp, played), strict=True):
+        own = mdp.pair_action == action
+        size = np.bincount(mdp.pair_state[own], amounts[own], mdp.n_states)
+        if mdp.n_states <= MOST_BARS:
+            handles.append(ax.barh(places, size, left=base, color=colour))
+        else:
+            edges = np.arange(mdp.n_states + 1) - 0.5
+            floor, top = np.append(base, 0), np.append(base + size, 0)
+            handles.append(ax.fill_between(edges, floor, top, step="post", color=colour, lw=0))
+        base = base + size
+    (_states_down if mdp.n_states <= MOST_BARS else _states_across)(ax, mdp, noun)
+    _action_legend(ax, mdp, played, handles)
+
+
+def _palette(mdp: MDP, played: Ints) -> list[Any]:
+    """While there are colours enough, an action has the same one in every plot."""
+    return [COLOURS[a] for a in played] if mdp.n_actions <= len(COLOURS) else colours(len(played))
+
+
+def _action_legend(ax: Any, mdp: MDP, played: Ints, handles: list[Any]) -> None:
+    every = 1 + len(played) // 20
+    legend_beside(
+        ax, handles[::every], [as_text(mdp.actions[a]) for a in played[::every]], "action"
+    )
+
+
+def _states_down(ax: Any, mdp: MDP, noun: str) -> None:
+    label_ticks(ax.yaxis, mdp.states, MOST_BARS)
+    ax.set(xlabel=noun, ylabel="state", ylim=(mdp.n_states - 0.5, -0.5))
+
+
+def _states_across(ax: Any, mdp: MDP, noun: str) -> None:
+    label_ticks(ax.xaxis, mdp.states, 11 if mdp.states.dtype.kind in "iu" else 5, 12)
+    ax.set(xlabel="state", ylabel=noun)
+
+
+def _number(value: float) -> str:
+    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e9 else f"{value:.4g}"
+
+
+def _cells(mdp: MDP) -> Ints | None:
+    """Each state's (row, column), if the labels are such pairs and fill much of a rectangle."""
+    if not all(isinstance(label, tuple) and len(label) == 2 for label in mdp.states):
+        return None
+    if not all(isinstance(part, int | np.integer) for label in mdp.states for part in label):
+        return None
+    cells = np.array(mdp.states.tolist(), dtype=np.int64)
+    return cells if np.prod(np.ptp(cells, axis=0) + 1.0) <= 4 * len(cells) else None
+
+
+def _map(ax: Any, cells: Ints, heights: Floats, **look: Any) -> Any:
+    low, high = cells.min(axis=0), cells.max(axis=0)
+    image = np.full(high - low + 1, np.nan)
+    image[tuple((cells - low).T)] = heights
+    extent = (low[1] - 0.5, high[1] + 0.5, high[0] + 0.5, low[0] - 0.5)
+    shown = ax.imshow(image, extent=extent, aspect="auto", interpolation="nearest", **look)
+    ax.set(xlabel="second part of the state", ylabel="first part of the state")
+    ax.locator_params(integer=True)
+    return shown
