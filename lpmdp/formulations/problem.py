@@ -16,6 +16,7 @@ from lpmdp.core.mdp import MDP
 from lpmdp.core.policy import same_pairs
 from lpmdp.dp.system import System
 from lpmdp.formulations.expected import read_limits
+from lpmdp.formulations.policy_set import PolicySet
 
 # A finite horizon stores a value and a choice for every period and state: 12 GB at this limit.
 MOST_PERIOD_STATES = 10**9
@@ -44,6 +45,11 @@ class Problem:
         periods = _periods(model, criterion)
         given = {name: value for name, value in options.items() if value is not None}
         check_option("nature", given.get("nature", "worst"), ("worst", "best"))
+        if not isinstance(given.get("policies", PolicySet()), PolicySet):
+            raise ModelError(
+                f"policies is a {type(given['policies']).__name__}, not a set of policies. "
+                "Make one with lpmdp.policy_sets, such as Allowed, Near or Listed."
+            )
         if "constraints" in given:
             is_finite = isinstance(criterion, FiniteHorizon)
             given["constraints"] = read_limits(given["constraints"], periods, is_finite)

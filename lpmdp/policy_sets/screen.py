@@ -10,6 +10,8 @@ from lpmdp.policy_sets.uncertain import DOWN, TIE, UP, Uncertain
 from lpmdp.policy_sets.zonotope import Linearisation, Spread, Zonotope, is_affordable
 
 MOST_REFINEMENTS = 20
+# Zonotopes serve the MILP too, which cannot take models that would need more numbers than this.
+MOST_KEPT = 10**7
 
 
 class Screen(NamedTuple):
@@ -25,6 +27,8 @@ class Screen(NamedTuple):
         The state's value less the pair's.
     tie : float
         The difference up to which two values count as equal.
+    zonotopes : mapping
+        By period, an enclosure of the values that follow it, where one was made and kept.
     """
 
     low: Floats
@@ -33,6 +37,7 @@ class Screen(NamedTuple):
     least_loss: Floats
     most_loss: Floats
     tie: float
+    zonotopes: dict[int, Zonotope]
 
 
 def screen(
@@ -47,7 +52,7 @@ def screen(
     ends = np.array([extreme_values(models, offered, UP, s).limit(s) for s in (DOWN, UP)])
     tie = TIE * float(np.abs(ends).max())
     kept, least, most = offered.copy(), np.empty(offered.shape), np.empty(offered.shape)
-    rivals, state = models.rivals, models.mdp.pair_state
+    rivals, zonotopes = models.rivals, {}
     central = Linearisation(models) if tighten and is_affordable(models) else None
 
     def judge(t: int, lead: Floats) -> None:
@@ -60,13 +65,15 @@ def screen(
         np.maximum.at(most[t], rivals[:, kept[t]], lead[:, kept[t]])
 
     def is_empty(t: int) -> bool:
-        return not np.bincount(state, kept[t], models.mdp.n_states)[models.live].all()
+        return not models.count(kept[t : t + 1])[0, models.live].all()
 
     if models.horizon is not None:
         later = Zonotope(models.problem.final, np.empty((models.mdp.n_states, 0)))
         for t in reversed(range(models.horizon)):
             lead = _leads(models, *ends[:, t + 1])
             if central is not None:
+                if models.horizon * later.generators.size <= MOST_KEPT:
+                    zonotopes[t] = later
                 spread = central.spread(later)
                 lead = np.minimum(lead, _central_leads(models, later, spread))
             judge(t, lead)
@@ -75,7 +82,7 @@ def screen(
             if central is not None:
                 parts = central.residuals(later, spread, kept[t], ends[:, t], ends[:, t + 1])
                 later = central.step(later, *parts)
-        return Screen(ends[0], ends[1], kept, least, most, tie)
+        return Screen(ends[0], ends[1], kept, least, most, tie, zonotopes)
 
     # Each discounted enclosure is valid, and gives narrower residuals for the next.
     low, high = box = ends[:, 0]
@@ -90,9 +97,9 @@ def screen(
             if radius.sum() >= 0.99 * size:
                 break
             later, size = central.settle(choice, middle, radius), radius.sum()
-            spread = central.spread(later)
+            spread, zonotopes[0] = central.spread(later), later
             judge(0, lead := np.minimum(lead, _central_leads(models, later, spread)))
-    return Screen(ends[0], ends[1], kept, least, most, tie)
+    return Screen(ends[0], ends[1], kept, least, most, tie, zonotopes)
 
 
 def _leads(models: Uncertain, low: Floats, high: Floats) -> Floats:

@@ -42,7 +42,7 @@ def _steer_apart(models: Uncertain, later: Floats, rank: Floats, aim: Floats, ti
 
 
 def _steer_shared(models: Uncertain, later: Floats, rank: Floats, aim: Floats, tie: float) -> Step:
-    """From a distribution that makes the action optimal, move towards the aim until a rival ties."""
+    """From a distribution under which the action wins, move to the aim until a rival ties."""
     q, state, row = models.q(later), models.mdp.pair_state, models.row
     ahead = q - q[models.rival_outcomes]
     bottom, top = (models.extreme(q, side).probabilities for side in (DOWN, UP))

@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from lpmdp.ambiguity import AmbiguitySet, Band
+from lpmdp.ambiguity import AmbiguitySet, Band, Scenarios
 from lpmdp.ambiguity.base import Ball, Extreme
-from lpmdp.core.arrays import Bools, Floats, Ints
+from lpmdp.core.arrays import Bools, Floats, Ints, frozen
 from lpmdp.core.criteria import Criterion, Discounted, FiniteHorizon
 from lpmdp.core.disturbance import DisturbanceModel
 from lpmdp.core.errors import ModelError, TooLargeError, UnsupportedError
 from lpmdp.core.mdp import MDP
 from lpmdp.core.outcomes import OutcomeMDP
+from lpmdp.core.policy import Policy
 from lpmdp.dp.system import STOP
 from lpmdp.formulations.problem import Problem
+from lpmdp.policy_sets.pieces import pieces_of
 
 # Every action is compared with every other of its state, outcome by outcome if they share a row.
 MOST_COMPARISONS = 50_000_000
@@ -60,6 +62,7 @@ class Uncertain:
         self.row, self.successor = outcomes.row, outcomes.successor
         self.reward = self.mdp.sign * outcomes.rewards
         self.terminal = self.mdp.sign * self.mdp.terminal_values
+        self.pieces = cache(partial(pieces_of, self.nature))
         self.live = np.flatnonzero(~self.mdp.is_terminal)
         self.shared = (self._looks_shared() if shared is None else shared) and self._rows_agree()
         if shared and not self.shared:
@@ -143,12 +146,16 @@ class Uncertain:
     @cached_property
     def probability_range(self) -> tuple[Floats, Floats]:
         """The least and the greatest probability of each outcome."""
+        return self.range_of(np.equal)
+
+    def range_of(self, relation: np.ufunc) -> tuple[Floats, Floats]:
+        """For each outcome k, the range of the probability of those j with `relation(j, k)`."""
         place = np.arange(len(self.row)) - self.outcomes.start[self.row]
         ends = np.empty((2, len(place)))
         for k in range(self.nature.longest):
             here = place == k
             for end, side in zip(ends, (DOWN, UP), strict=True):
-                value, _, error = self.extreme(here * 1.0, side)
+                value, _, error = self.extreme(relation(place, k) * 1.0, side)
                 end[here] = value[self.row[here]] + side * error
         return ends[0].clip(0, 1), ends[1].clip(0, 1)
 
@@ -156,10 +163,23 @@ class Uncertain:
         """A mask [period, pair] that allows every action."""
         return np.ones((self.n_periods, self.mdp.n_pairs), dtype=bool)
 
+    def played(self, choice: Ints) -> Bools:
+        """Which pairs a choice by state, or [period, state], plays."""
+        return choice[..., self.mdp.pair_state] == np.arange(self.mdp.n_pairs)
+
     def only(self, choice: Ints) -> Bools:
         """The mask [period, pair] of a deterministic policy."""
-        played = choice[..., self.mdp.pair_state] == np.arange(self.mdp.n_pairs)
-        return played & self.everything()
+        return self.played(choice) & self.everything()
+
+    def count(self, marked: Bools) -> Ints:
+        """[period, state]: how many pairs are marked."""
+        return np.array(
+            [np.bincount(self.mdp.pair_state[row], minlength=self.mdp.n_states) for row in marked]
+        )
+
+    def policy(self, choice: Ints) -> Policy:
+        """From choices [period, state]."""
+        return Policy(self.mdp, frozen(choice[0] if self.horizon is None else choice))
 
     def blank_values(self) -> Floats:
         """Values with only the terminal states and the horizon's end filled in."""
@@ -202,12 +222,9 @@ class Uncertain:
         """The transition matrix, pairs by states, under probabilities over outcomes."""
         return sp.csr_array((p, (self.row, self.successor)), shape=self.mdp.P.shape)
 
-    def models(self, p: Floats) -> MDP | list[MDP]:
-        """From probabilities [period, outcome], what `solve` and `evaluate` take as a model."""
-        built = [self.outcomes.model(row.copy()) for row in p]
-        return built[0] if self.horizon is None else built
-
 
 def as_set(given: Any) -> AmbiguitySet:
-    """A set as it is, probabilities as a set of one model, and None as the model's own."""
+    """An MDP or probabilities become a set of one model, and None the model's own."""
+    if isinstance(given, MDP):
+        return Scenarios([given])
     return given if isinstance(given, AmbiguitySet) else Band(given, 0.0)

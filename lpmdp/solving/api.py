@@ -81,6 +81,11 @@ def solve(
         return checked(
             _robust().solve_robust(problem, tolerance, None, solver, form, settings), tolerance
         )
+    if policies is not None and solver in dynamic.METHODS:
+        raise UnsupportedError(f"{solver} takes no policy set. Name an LP solver, or none.")
+    is_direct = policies is not None and not (problem.constraints or needs_lp or solver)
+    if is_direct and (solution := policies.solve(problem, tolerance)) is not None:
+        return checked(solution, tolerance)
     if problem.constraints and policies is None and not needs_lp:
         from lpmdp.solving.constrained import route
 

@@ -29,6 +29,7 @@ from lpmdp.formulations.average import average_pair
 from lpmdp.formulations.components import Form, write_form
 from lpmdp.formulations.expected import with_limits
 from lpmdp.formulations.finite import finite_pair
+from lpmdp.formulations.flows import write_policy_set
 from lpmdp.formulations.labelled import Labelled
 from lpmdp.formulations.pair import LPPair
 from lpmdp.formulations.placement import Placement
@@ -84,12 +85,14 @@ class Program:
     _last: tuple[list[Any], list[Any], Basis] | None = None
 
     def __init__(self, problem: Problem, form: Form) -> None:
-        if problem.ambiguity is not None or problem.policies is not None:
-            raise UnsupportedError("Only the plain problem has a Pyomo model.")
+        if problem.policies is not None and form != "dual":
+            raise UnsupportedError("A policy set restricts the occupancies. Use form='dual'.")
         self.problem, self.form, self.pair = problem, form, lp_pair(problem)
         self.model = pyo.ConcreteModel(name=f"{form} LP")
         self.model.dual = pyo.Suffix(direction=pyo.Suffix.IMPORT)
         self.components = write_form(self.model, self.pair, form, problem.mdp)
+        if problem.policies is not None:
+            self.read_policy = write_policy_set(self.model, problem, self.components.variables)
 
     def __repr__(self) -> str:
         return (
@@ -167,7 +170,7 @@ class Program:
             **(options or {}),
         }
         is_unedited = placement.is_unedited()
-        if self.problem.constraints or not is_unedited:
+        if not (self.problem.is_plain and is_unedited):
             runner = Runner(self, placement, solver or "highs", is_warm, settings)
             is_coupled = self.form == "dual" or is_unedited
             return (solve_coupled if is_coupled else solve_edited_primal)(runner, tolerance)

@@ -1,0 +1,42 @@
+"""What `solve` and `build` need from a set of policies. The sets are in `lpmdp.policy_sets`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from lpmdp.core.arrays import Floats
+from lpmdp.core.policy import Policy
+from lpmdp.dp.system import Tolerance
+
+if TYPE_CHECKING:
+    from lpmdp.formulations.flows import Flows
+    from lpmdp.formulations.problem import Problem
+    from lpmdp.solving.solution import Solution
+
+# From the solved occupancies [period, pair] to a member that has them.
+Reader = Callable[[Floats], Policy]
+
+
+class PolicySet:
+    """A set of Markov policies, for `policies=` in `solve` and `build`.
+
+    A new set is a subclass with `write`.
+    """
+
+    def write(self, flows: Flows) -> Reader:
+        """Add the rows that keep `flows.occupancy` to the set, and say how to read the answer.
+
+        The policy that is read must be a member in the states that it never reaches too.
+        """
+        raise NotImplementedError
+
+    def solve(self, problem: Problem, tolerance: Tolerance) -> Solution | None:
+        """The best member, if it can be had without an LP. There are no side constraints.
+
+        The solution is that of an evaluated policy, since other actions may well be better.
+        """
+        return None
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} policies>"

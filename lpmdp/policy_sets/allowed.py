@@ -1,0 +1,123 @@
+"""The policies that keep to given actions in each state and period."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from time import perf_counter
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from lpmdp.core.arrays import Bools, Floats
+from lpmdp.core.errors import InfeasibleError, ModelError
+from lpmdp.core.mdp import MDP
+from lpmdp.core.policy import Policy
+from lpmdp.dp.backward import solve_finite
+from lpmdp.dp.system import STOP, Tolerance
+from lpmdp.formulations.policy_set import PolicySet, Reader
+from lpmdp.formulations.problem import Problem
+from lpmdp.policy_sets.reading import policy_with
+from lpmdp.solving import dynamic
+from lpmdp.solving.solution import Solution, SolverReport
+
+if TYPE_CHECKING:
+    from lpmdp.formulations.flows import Flows
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Allowed(PolicySet):
+    """The policies that use only the given actions: Lee's ts-rectangular case.
+
+    Dynamic programming solves it under every criterion, for all states at once.
+
+    Parameters
+    ----------
+    actions
+        A mapping from states to an action or a list of actions, which leaves other states free; a
+        function of state and action; or a boolean array over pairs or [state, action]. A finite
+        horizon also takes a list with one of these per period, or an array [period, state, action].
+
+    Examples
+    --------
+    >>> import lpmdp as lp
+    >>> must_cut = lp.policy_sets.Allowed({2: "cut"})
+    >>> lp.solve(lp.models.forest(), lp.Discounted(0.9), policies=must_cut).policy.actions.tolist()
+    ['wait', 'wait', 'cut']
+    """
+
+    actions: Any
+
+    def mask(self, problem: Problem) -> Bools:
+        """Which actions are allowed, as an array [period, pair]."""
+        mdp, given, count = problem.mdp, self.actions, len(problem.periods)
+        by_period = isinstance(given, list | tuple | np.ndarray) and len(given) > 0
+        if by_period and not (isinstance(given[0], Mapping) or callable(given[0])):
+            by_period = np.ndim(given) > 1 and np.shape(given) != (mdp.n_states, mdp.n_actions)
+        if by_period and len(given) != problem.horizon:
+            raise ModelError(
+                f"The allowed actions list {len(given)} periods, which does not fit "
+                f"{problem.criterion}. Give one entry per period of a finite horizon, or an array "
+                f"[state, action] of shape {(mdp.n_states, mdp.n_actions)}."
+            )
+        rows = np.array([_marked(mdp, part) for part in (given if by_period else [given])])
+        for t, row in enumerate(rows):
+            if (
+                bare := ~mdp.is_terminal & (np.bincount(mdp.pair_state, row, mdp.n_states) == 0)
+            ).any():
+                when = f" in period {t}" if by_period else ""
+                raise InfeasibleError(
+                    f"No action is allowed in {mdp.name_state(int(bare.argmax()))}{when}. "
+                    "Allow one, or make the state terminal with MDP.stop_at.",
+                    "infeasible",
+                )
+        return np.broadcast_to(rows, (count, mdp.n_pairs))
+
+    def solve(self, problem: Problem, tolerance: Tolerance) -> Solution:
+        began, mask = perf_counter(), self.mask(problem)
+        pairs, made, stages = {}, {}, []
+        for t, stage in enumerate(problem.stages):
+            if (key := (id(stage), mask[t].tobytes())) not in made:
+                made[key] = (kept := np.flatnonzero(mask[t])), stage.select(kept)
+            pairs[t] = made[key][0]
+            stages.append(made[key][1])
+        if problem.horizon is None:
+            with dynamic.naming_states(problem.mdp):
+                answer = dynamic.optimise(stages[0], problem.criterion, tolerance)
+        else:
+            answer = solve_finite(stages, problem.final)
+        for t, choice in enumerate(np.atleast_2d(answer.choice)):
+            choice[:] = np.where(choice == STOP, STOP, pairs[t][choice])
+        report = SolverReport(answer.method, answer.iterations, perf_counter() - began)
+        return dynamic.as_solution(problem, answer, report, Policy(problem.mdp, answer.choice))
+
+    def write(self, flows: Flows) -> Reader:
+        mask = self.mask(flows.problem)
+        for i in np.flatnonzero(~mask):
+            flows.occupancy[i].setub(0)
+
+        def read(occupancy: Floats) -> Policy:
+            elsewhere = self.solve(flows.problem, Tolerance()).policy
+            return policy_with(flows.problem, np.where(mask, occupancy, 0.0), elsewhere)
+
+        return read
+
+
+def _marked(mdp: MDP, given: Any) -> Bools:
+    """A mask over pairs."""
+    if not isinstance(given, Mapping):
+        return mdp.over_pairs(given, "The allowed actions") != 0
+    marked = ~np.isin(mdp.pair_state, mdp.state_positions(given))
+    listed = [
+        (state, action)
+        for state, some in given.items()
+        for action in (some if _is_several(mdp, some) else [some])
+    ]
+    marked[mdp.pair_positions(listed)] = True
+    return marked
+
+
+def _is_several(mdp: MDP, given: Any) -> bool:
+    if isinstance(given, tuple):
+        return given not in mdp.actions
+    return isinstance(given, Collection) and not isinstance(given, str)

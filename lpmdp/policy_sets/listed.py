@@ -1,0 +1,78 @@
+"""An explicit list of policies."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from time import perf_counter
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from lpmdp.core.errors import ModelError, UnsupportedError
+from lpmdp.core.policy import Policy
+from lpmdp.dp.system import Tolerance
+from lpmdp.formulations.policy_set import PolicySet, Reader
+from lpmdp.formulations.problem import Problem
+from lpmdp.policy_sets.reading import policy_for
+from lpmdp.solving.dynamic import evaluate_plain
+from lpmdp.solving.solution import Solution, SolverReport
+
+if TYPE_CHECKING:
+    from lpmdp.formulations.flows import Flows
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Listed(PolicySet):
+    """These policies and no others, each in any form that `Policy.of` reads.
+
+    The best is the one with the best objective for the start distribution.
+
+    Examples
+    --------
+    >>> import lpmdp as lp
+    >>> two = lp.policy_sets.Listed([lambda age: "cut", {0: "wait", 1: "cut", 2: "cut"}])
+    >>> lp.solve(lp.models.forest(), lp.Discounted(0.9), policies=two).policy.actions.tolist()
+    ['wait', 'cut', 'cut']
+    """
+
+    policies: Sequence[Any]
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.policies, Sequence | np.ndarray) or not len(self.policies):
+            raise ModelError("Listed needs a list with at least one policy.")
+
+    def members(self, problem: Problem) -> list[Policy]:
+        """The policies, checked against the problem."""
+        return [policy_for(problem, p, f"Policy {i}") for i, p in enumerate(self.policies)]
+
+    def solve(self, problem: Problem, tolerance: Tolerance) -> Solution:
+        began, sign = perf_counter(), problem.mdp.sign
+        finer = Tolerance(tolerance.rtol / 4, tolerance.atol / 4)
+        found = [evaluate_plain(problem, policy, finer) for policy in self.members(problem)]
+        best = max(found, key=lambda solution: sign * solution.objective)
+        ceiling = max(sign * solution.objective + solution.error for solution in found)
+        error = max(ceiling - sign * best.objective, best.error)
+        report = SolverReport("enumeration", len(found), perf_counter() - began)
+        return replace(best, error=error, solver=report)
+
+    def write(self, flows: Flows) -> Reader:
+        import pyomo.environ as pyo
+
+        from lpmdp.backends.rows import add_rows, add_variables
+
+        block, members, keys = flows.block, self.members(flows.problem), flows.pair_keys()
+        own = [
+            evaluate_plain(flows.problem, p, Tolerance()).occupancy_array.ravel() for p in members
+        ]
+        if not np.isfinite(own).all():
+            raise UnsupportedError(
+                "A listed policy never stops, so its occupancies are infinite and fit no LP. "
+                "Call solve without a form, a solver or side constraints."
+            )
+        picked = add_variables(block, "picked", list(range(len(members))), pyo.Binary)
+        block.one_policy = pyo.Constraint(expr=sum(picked) == 1)
+        rows = sp.hstack([sp.eye_array(len(keys)), -sp.csr_array(np.transpose(own))], format="csr")
+        add_rows(block, "follows", keys, rows, flows.occupancy + picked, "==", np.zeros(len(keys)))
+        return lambda occupancy: members[int(np.argmax([pick.value for pick in picked]))]

@@ -1,0 +1,26 @@
+"""Policies from a user's arguments, and from a solver's occupancies."""
+
+import numpy as np
+
+from lpmdp.core.arrays import Floats
+from lpmdp.core.errors import ModelError
+from lpmdp.core.policy import Policy
+from lpmdp.formulations.problem import Problem
+
+
+def policy_for(problem: Problem, given: object, what: str) -> Policy:
+    """Read a policy, and check that its periods are the problem's."""
+    policy = Policy.of(problem.mdp, given)
+    if policy.horizon not in (None, problem.horizon):
+        raise ModelError(
+            f"{what} has {policy.horizon} periods. Use FiniteHorizon({policy.horizon}), or take "
+            "one period's rule with policy.at(0)."
+        )
+    return policy
+
+
+def policy_with(problem: Problem, occupancy: Floats, elsewhere: Policy) -> Policy:
+    """The policy with these occupancies that follows another in the states never reached."""
+    from lpmdp.solving.constrained.realising import policy_from
+
+    return policy_from(problem, [occupancy, np.broadcast_to(elsewhere.weights, occupancy.shape)])
