@@ -112,42 +112,51 @@ def likelihood_ball(exposure: Exposure, budget: Any) -> ReverseKL:
 
 def kl(question: Question, share: float = 1.0) -> tuple[float, float]:
     """Each term gets a likelihood ball of its own. `share` is the part of the risk to spend."""
-    budgets = _budgets(question, share * question.risk)
-    return robust_ends(question, lambda e: likelihood_ball(e, budgets[e.fit][e.row]))
+    budgets = term_budgets(question, share * question.risk)
+    return robust_ends(question, lambda e: likelihood_ball(e, budgets(e)))
 
 
-def _budgets(question: Question, risk: float) -> dict[Fit, Floats]:
-    """Each row's bound on n KL: either for a few fixed means, or for whole distributions.
+def term_budgets(question: Question, risk: float) -> Callable[[Exposure], Floats]:
+    """The bound on n KL for each term of a period."""
+    rule = budget_rule(question, risk)
+
+    def of(e: Exposure) -> Floats:
+        means = mean_budgets(question, risk, e.draws)
+        rows = limits.kl_budgets(e.fit, risk / len(set(question.fits)))[e.row]
+        return {"means": means, "rows": rows, "smaller": np.minimum(means, rows) + np.log(2)}[rule]
+
+    return of
+
+
+def mean_budgets(question: Question, risk: float, draws: Floats) -> Floats:
+    """The bounds on n KL that suffice when each term has only one fixed mean to get right."""
+    tails = np.full(len(draws), np.log(question.tails))
+    extra = radii.mixture_regret(draws, 2) if question.logged else tails
+    return question.log_events - np.log(risk) + extra
+
+
+def budget_rule(question: Question, risk: float) -> str:
+    """Whether to budget for "means", for whole "rows", or by the "smaller" at half the risk.
 
     A fixed mean needs no allowance for the number of outcomes, but there is one for each period
-    and each policy that could have been chosen. The pick must not depend on what was observed.
+    and each policy that could have been chosen. The pick must not depend on what was observed,
+    and logged sample sizes were.
     """
     fits = list(dict.fromkeys(question.fits))
-    events, shares = question.log_events - np.log(risk), risk / len(fits)
-
-    def for_means(n: Any) -> Any:
-        extra = radii.mixture_regret(n, 2) if question.logged else np.log(question.tails) + 0 * n
-        return events + extra
 
     def advantage(n: float | None) -> float:
         gaps = []
         for fit in fits:
             draws = fit.totals if n is None else np.full(len(fit.totals), n)
-            gaps.append((limits.kl_budgets(fit, shares, draws) - for_means(draws))[fit.needed])
+            rows = limits.kl_budgets(fit, risk / len(fits), draws)
+            gaps.append((rows - mean_budgets(question, risk, draws))[fit.needed])
         return float(np.mean(np.concatenate(gaps))) if any(map(len, gaps)) else -np.inf
 
     if not question.logged:
-        of_means = advantage(None) >= 0
-    elif advantage(FEW_DRAWS) >= -np.log(2):
-        of_means = True
-    elif advantage(MANY_DRAWS) <= np.log(2):
-        of_means = False
-    else:  # logged sample sizes are data too, so taking the smaller costs half the risk
-        return {
-            fit: np.log(2) + np.minimum(for_means(fit.totals), limits.kl_budgets(fit, shares))
-            for fit in fits
-        }
-    return {f: for_means(f.totals) if of_means else limits.kl_budgets(f, shares) for f in fits}
+        return "means" if advantage(None) >= 0 else "rows"
+    if advantage(FEW_DRAWS) >= -np.log(2):
+        return "means"
+    return "rows" if advantage(MANY_DRAWS) <= np.log(2) else "smaller"
 
 
 def _share(question: Question, exposure: Exposure) -> tuple[Fit, float, int | None]:

@@ -11,7 +11,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from lpmdp.bounds import asymptotic, certificates, classical, joint, profile, variance
+from lpmdp.bounds import (
+    asymptotic,
+    averaged,
+    certificates,
+    classical,
+    default,
+    joint,
+    profile,
+    variance,
+)
 from lpmdp.bounds.question import Question, Side, TooFewDraws
 from lpmdp.core.errors import (
     DataError,
@@ -37,6 +46,7 @@ class Method(NamedTuple):
 METHODS = {
     "kl": Method(certificates.kl),
     "joint_kl": Method(joint.joint_kl),
+    "averaged_kl": Method(averaged.averaged_kl),
     "box": Method(certificates.box),
     "bernstein_box": Method(partial(certificates.box, bernstein=True)),
     "weissman": Method(certificates.l1),
@@ -150,7 +160,7 @@ def _explained(question: Question, method: str | None, resampling: dict[str, Any
 
 def _interval(question: Question, method: str | None, resampling: dict[str, Any]) -> ValueInterval:
     if method is None:
-        (name, (low, high)), guarantee = joint.tightest(question), "finite-sample"
+        (name, (low, high)), guarantee = default.tightest(question), "finite-sample"
     else:
         name, (ends, guarantee) = method, METHODS[method]
         low, high = ends(question, **(resampling if method == "bootstrap" else {}))

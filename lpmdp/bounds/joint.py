@@ -5,6 +5,8 @@ most exponential, so their sum is at most a gamma variable. The least value with
 not a convex problem. It is bounded from below by putting a price on the budget.
 """
 
+from typing import Any
+
 import numpy as np
 from scipy.special import gammainccinv
 
@@ -13,14 +15,10 @@ from lpmdp.bounds.certificates import Reply
 from lpmdp.bounds.exposure import Exposure
 from lpmdp.bounds.question import Question, TooFewDraws
 from lpmdp.core.arrays import EPS, Floats
-from lpmdp.core.errors import LpmdpError, TooLargeError, UnsupportedError
+from lpmdp.core.errors import TooLargeError, UnsupportedError
 
 # Each state's occupancy takes a robust evaluation, so the work is states times outcomes.
-MOST_WORK, MOST_DEFAULT_WORK = 10**8, 10**6
-# With fewer draws than this per unit of budget, separate budgets were tighter on river models.
-DRAWS_PER_BUDGET = 50
-# Separate budgets win when few states matter, so they keep this share of the risk.
-SEPARATE_SHARE = 0.05
+MOST_WORK = 10**8
 
 
 def require_independent_rows(question: Question) -> None:
@@ -39,21 +37,23 @@ def joint_budget(question: Question, share: float = 1.0) -> float:
     """The bound on the sum over rows of n KL, or an error if the rows cannot share one."""
     question.require("fixed", "countable")
     require_independent_rows(question)
-    (exposure,), mdp = question.exposures, question.fit.mdp
     risk = share * question.risk / question.tails * np.exp(-question.log_policies)
-    if risk < 1e-300 or mdp.n_states * len(exposure.cell) > MOST_WORK:
-        raise TooLargeError("It takes a robust evaluation for each state, and there are too many.")
+    if risk < 1e-300:
+        raise TooLargeError("It needs fewer policies for the data to pick from.")
     return float(gammainccinv(question.n_terms, risk))
 
 
-def joint_kl(question: Question, share: float = 1.0) -> tuple[float, float]:
-    """The interval from the joint budget. `share` is the part of the risk to spend."""
+def joint_kl(
+    question: Question, share: float = 1.0, most_each: Any = np.inf
+) -> tuple[float, float]:
+    """The interval from the joint budget. `share` is the part of the risk to spend, and
+    `most_each` a bound on each term's own n KL for which other risk has been spent."""
     from scipy.optimize import minimize_scalar
 
     budget, (exposure,) = joint_budget(question, share), question.exposures
     # A model within the budget visits each state at most this often, so it pays at most
     # price * budget in penalties.
-    visits = np.maximum(_most_visits(question, budget)[exposure.state], 1e-30)
+    visits = np.maximum(most_visits(question, np.minimum(budget, most_each))[exposure.state], 1e-30)
     weight = np.maximum(exposure.draws, 1) / visits
     highest = np.log(max(question.spans()[0], 1e-100) / budget)
 
@@ -73,31 +73,13 @@ def joint_kl(question: Question, share: float = 1.0) -> tuple[float, float]:
     return certificates.both_ends(question, lower)
 
 
-def tightest(question: Question) -> tuple[str, tuple[float, float]]:
-    """The default interval and its name. The pick rests on the design, not on the outcomes."""
-    if not _joint_pays(question):
-        return "kl", certificates.kl(question)
-    together = joint_kl(question, 1 - SEPARATE_SHARE)
-    apart = certificates.kl(question, SEPARATE_SHARE)
-    return "joint_kl and kl", (max(together[0], apart[0]), min(together[1], apart[1]))
-
-
-def _joint_pays(question: Question) -> bool:
-    try:
-        budget = joint_budget(question, 1 - SEPARATE_SHARE)
-    except LpmdpError:
-        return False
-    fit, (exposure,) = question.fit, question.exposures
-    draws = exposure.draws[exposure.uncertain] if question.given else fit.totals[fit.needed]
-    small = fit.mdp.n_states * (len(fit.counts) + fit.rows.n_rows) <= MOST_DEFAULT_WORK
-    return small and question.n_terms > 2 and draws.min() >= DRAWS_PER_BUDGET * budget
-
-
-def _most_visits(question: Question, budget: float) -> Floats:
+def most_visits(question: Question, budget: Any) -> Floats:
     """Upper bounds on each state's occupancy when no row spends more than the budget."""
     (exposure,), discount = question.exposures, question.discount
     reply = certificates.reply_of(exposure, certificates.likelihood_ball(exposure, budget))
     n = question.fit.mdp.n_states
+    if n * len(exposure.cell) > MOST_WORK:
+        raise TooLargeError("It takes a robust evaluation for each state, and there are too many.")
     share = np.bincount(exposure.pair_term, exposure.weight)[exposure.term]
     stops = np.append(np.zeros(n), -1 / (1 - discount))
     visits = np.zeros(n)

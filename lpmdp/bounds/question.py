@@ -114,7 +114,7 @@ class Question:
         values = self.plug_in.value_array
         return values[1:] if self.horizon else values[None]
 
-    @property
+    @cached_property
     def n_terms(self) -> int:
         """How many estimated means the value rests on, at most."""
         if self.given:
@@ -128,11 +128,9 @@ class Question:
         A chosen policy could have been any deterministic one, and if it may be randomised no
         finite number will do.
         """
-        if self.given:
-            return float(np.log(self.n_terms))
         return float(np.log(self.n_terms)) + self.log_policies
 
-    @property
+    @cached_property
     def log_policies(self) -> float:
         """The logarithm of how many policies the data could have led to."""
         if self.given:

@@ -9,13 +9,14 @@ from typer import Option, echo
 
 import lpmdp as lp
 from lpmdp.cli import log_options, options
-from lpmdp.core.errors import DataError, ModelError
+from lpmdp.core.errors import DataError, ModelError, UnsupportedError
 
 _KNOWN: dict[str, Any] = {"rich_help_panel": "What is known beforehand", "show_default": False}
 _INTERVAL: dict[str, Any] = {"rich_help_panel": "Interval"}
 _NO_RANGE = "none: a guarantee needs --reward-range LOW HIGH, the least and most a step can pay"
 # The library's advice, as options.
 _AS_OPTIONS = {
+    "interval_table shows": "--compare shows",
     "declare it terminal": "declare it with --terminal STATE=VALUE",
     "unseen='placeholder'": "--placeholders",
     "use rewards='estimated'": "leave out --known-rewards",
@@ -86,7 +87,7 @@ def fit(
         interval = None
         if reward_range is not None or method is not None:
             interval = lp.bounds.value_interval(fitted, solution, method=method, **asked)
-    except DataError as error:
+    except (DataError, UnsupportedError) as error:
         message = str(error)
         for advice, option in _AS_OPTIONS.items():
             message = message.replace(advice, option)

@@ -10,12 +10,14 @@ import pandas as pd
 import scipy.sparse as sp
 
 from lpmdp.core.arrays import Bools, Floats, Ints
-from lpmdp.core.errors import DataError, ModelError
+from lpmdp.core.errors import DataError, ModelError, TooLargeError
 from lpmdp.core.labels import as_index, positions, show
 from lpmdp.core.mdp import MDP
 from lpmdp.data.log_states import END
 from lpmdp.data.tally import Moves
 from lpmdp.data.trajectories import Trajectories
+
+MOST_UNTRIED_PAIRS = 20_000_000
 
 
 def match_log(mdp: MDP, log: Trajectories) -> tuple[Bools, Moves]:
@@ -65,6 +67,11 @@ def model_of_log(
         raise DataError("Every row of the log starts in a terminal state. Declare fewer of them.")
     keys = log.state[used].astype(np.int64) * n_actions + log.action[used]
     untried = ~stops if every_pair else ~stops & (np.bincount(log.state, minlength=n_states) == 0)
+    if (added := int(untried.sum()) * n_actions) > MOST_UNTRIED_PAIRS:
+        raise TooLargeError(
+            f"The log leaves up to {added:,} pairs untried, above the limit of "
+            f"{MOST_UNTRIED_PAIRS:,}. Put its states or actions in fewer bins."
+        )
     extra = np.flatnonzero(untried)[:, None] * n_actions + np.arange(n_actions)
     pair, pairs = pd.factorize(np.append(keys, extra), sort=True)
     moves = Moves(pair[: len(keys)], successor[used], log.reward[used])

@@ -14,6 +14,7 @@ from lpmdp.core.outcomes import OutcomeRows
 
 # A logged reward may be the model's, rounded to this share of the largest.
 REWARD_TOLERANCE = 1e-6
+PROBE = 100_000
 
 
 class Moves(NamedTuple):
@@ -61,6 +62,7 @@ def rows_of(
         cells, reward, cell = _distinct(
             np.concatenate([keys, extra, declared[P.indptr[idle]]]),
             np.concatenate([paid, ends, mdp.reward[idle] if known else resting]),
+            merge=known or _repeats(paid),
         )
         cell = cell[: len(keys)]
     if known:
@@ -102,15 +104,26 @@ def disturbances_of(mdp: MDP, moves: Moves) -> tuple[OutcomeRows, Ints]:
     ), np.searchsorted(first, entry)
 
 
-def _distinct(keys: Ints, amounts: Floats) -> tuple[Ints, Floats, Ints]:
-    """The distinct (key, amount) combinations, sorted by key, and the position of each given."""
+def _distinct(keys: Ints, amounts: Floats, merge: bool = True) -> tuple[Ints, Floats, Ints]:
+    """The distinct (key, amount) combinations, sorted by key, and the position of each given.
+
+    Without `merge`, equal combinations stay apart.
+    """
     key_code, key = pd.factorize(keys, sort=True)
-    amount_code, amount = pd.factorize(amounts + 0.0)  # -0.0 is 0.0
-    code, both = pd.factorize(key_code * len(amount) + amount_code)
-    order = np.argsort(both // len(amount), kind="stable")
+    code, amount = np.arange(len(keys)), amounts
+    if merge:
+        amount_code, amount = pd.factorize(amounts + 0.0)  # -0.0 is 0.0
+        code, both = pd.factorize(key_code * len(amount) + amount_code)
+        key_code, amount = both // len(amount), amount[both % len(amount)]
+    order = np.argsort(key_code.astype(np.min_scalar_type(len(key))), kind="stable")
     rank = np.empty_like(order)
     rank[order] = np.arange(len(order))
-    return key[both[order] // len(amount)], amount[both[order] % len(amount)], rank[code]
+    return key[key_code[order]], amount[order], rank[code]
+
+
+def _repeats(amounts: Floats) -> bool:
+    """Whether merging equal amounts is worth its hashing, as it is not for continuous ones."""
+    return len(amounts) <= PROBE or len(pd.unique(amounts[:PROBE])) < 0.9 * PROBE
 
 
 def _name(mdp: MDP, moves: Moves, k: int) -> str:

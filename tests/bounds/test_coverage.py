@@ -106,3 +106,14 @@ def test_the_default_is_a_few_times_the_true_error(draws, given, true_error, tar
         solution = lp.solve(river if given else fit.mdp, CRITERION)
         widths.append(np.ptp(bounds.value_interval(fit, solution, given=given).unclipped) / 2)
     assert 1 < np.mean(widths) / true_error <= target
+
+
+@pytest.mark.parametrize(("episodes", "true_error"), [(100, 0.475), (1000, 0.148)])
+def test_the_default_on_logs_is_a_few_times_the_true_error(episodes, true_error):
+    river, widths = lp.models.river(), []
+    best = lp.solve(river, CRITERION)
+    for seed in range(10):
+        frame = lp.simulate(river, lp.Policy.uniform(river), episodes=episodes, steps=20, rng=seed)
+        fit = data.fit(river, data.Trajectories.from_frame(frame))
+        widths.append(np.ptp(bounds.value_interval(fit, best, given=True).unclipped) / 2)
+    assert 1 < np.mean(widths) / true_error <= 3.8

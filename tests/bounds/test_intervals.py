@@ -186,3 +186,27 @@ def test_the_sample_size_is_the_first_that_suffices(method):
         return np.abs(np.subtract(found.unclipped, found.estimate)).max()
 
     assert error((n + 1) // 2) <= 0.2 < error((n - 1) // 2)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_averaged_certificate_encloses_its_set_and_refines_the_plain_one(seed):
+    """Two states each move by a coin, so the models within the budget can be searched on a grid."""
+    rng = np.random.default_rng(seed)
+    n = rng.choice([20, 300, 5000], 2)
+    moved, reward = rng.binomial(n, rng.beta(0.7, 0.7, 2)), rng.normal(size=(2, 1, 2))
+    model = lp.DisturbanceModel([[[0, 1]], [[1, 0]]], reward)
+    fit = data.fit(model, np.transpose([n - moved, moved]), sampling="logged")
+    solution = lp.solve(fit.mdp, DISCOUNTED)
+
+    q = np.array(np.meshgrid(*[np.linspace(0, 1, 801)] * 2)).reshape(2, -1).T
+    spent = n * (rel_entr(moved / n, q) + rel_entr(1 - moved / n, 1 - q))
+    wealth = np.exp(np.minimum(spent - data.radii.mixture_regret(n, 2), 50)).mean(axis=1)
+    q = q[wealth <= 20]
+    P = np.array([[1 - q[:, 0], q[:, 0]], [q[:, 1], 1 - q[:, 1]]]).transpose(2, 0, 1)
+    paid = (1 - q) * reward[:, 0, 0] + q * reward[:, 0, 1]
+    values = np.linalg.solve(np.eye(2) - 0.8 * P, paid[..., None]).mean(axis=1)
+
+    found, plain = (bounds.value_interval(fit, solution, method=m) for m in (None, "kl"))
+    assert found.method == "averaged_kl"
+    assert plain.low <= found.low <= values.min() <= values.max() <= found.high <= plain.high
+    assert found.high - found.low < min(plain.high - plain.low + 1e-12, 1.1 * np.ptp(values))

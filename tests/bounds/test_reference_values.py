@@ -78,7 +78,7 @@ def test_the_parts_of_the_joint_certificate():
     budget = joint.joint_budget(question)
     assert budget == pytest.approx(10.241589, abs=1e-6)
     visits = 5.389599, 1.078153, 1.321541, 2.236985, 4.066683
-    assert joint._most_visits(question, budget) == pytest.approx(visits, abs=1e-6)
+    assert joint.most_visits(question, budget) == pytest.approx(visits, abs=1e-6)
     assert profile.attained(question, budget) == pytest.approx((3.7079, 4.5335), abs=1e-4)
 
 

@@ -138,3 +138,17 @@ def test_a_simulated_log_gives_back_the_disturbances_that_share_a_successor():
     frame = lp.simulate(model.mdp([0.5, 0.3, 0.2]), [0], episodes=10, steps=1000, rng=0)
     fit = data.fit(model, data.Trajectories.from_frame(frame))
     assert fit.rows.probability == pytest.approx([0.5, 0.3, 0.2], abs=0.02)
+
+
+def test_continuous_rewards_give_the_same_model_unmerged(monkeypatch):
+    river = lp.models.river()
+    frame = lp.simulate(river, lp.Policy.uniform(river), episodes=20, steps=20, rng=0)
+    frame["reward"] = np.random.default_rng(0).random(len(frame)).round(3)
+    log = data.Trajectories.from_frame(frame)
+    merged = data.fit(log).mdp
+    monkeypatch.setattr(data.tally, "PROBE", 10)
+    apart = data.fit(log).mdp
+    assert len(apart.rows.reward) == 400 > len(merged.rows.reward)
+    assert apart.P.toarray() == pytest.approx(merged.P.toarray())
+    means = frame.groupby(["state", "action"])["reward"].mean().to_numpy()
+    assert apart.reward == pytest.approx(means)
