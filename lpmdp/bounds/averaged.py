@@ -26,8 +26,7 @@ def averaged_kl(question: Question) -> tuple[float, float]:
         raise TooFewDraws("It needs data for every pair that the policy plays.")
     budget = certificates.mean_budgets(question, question.risk, e.draws)
     most_visits = np.maximum(joint.most_visits(question, budget)[e.state], 1e-30)
-    visits = np.bincount(e.pair_term, question.plug_in.occupancy_array[e.pair] / e.weight)
-    visits /= np.bincount(e.pair_term)
+    visits = np.bincount(question.fit.mdp.pair_state, question.plug_in.occupancy_array)[e.state]
     even = budget - np.log(question.n_terms)
     plain, above, below = (
         certificates.reply_of(e, certificates.likelihood_ball(e, b))

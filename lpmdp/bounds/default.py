@@ -27,7 +27,7 @@ def tightest(question: Question) -> tuple[str, tuple[float, float]]:
                 return "averaged_kl", averaged.averaged_kl(question)
             if _joint_pays(question):
                 each = certificates.term_budgets(question, SEPARATE_SHARE * question.risk)
-                together = joint.joint_kl(question, 1 - SEPARATE_SHARE, each(*question.exposures))
+                together = joint.joint_kl(question, 1 - SEPARATE_SHARE, each(question.exposures[0]))
                 apart = certificates.kl(question, SEPARATE_SHARE)
                 return "joint_kl and kl", (max(together[0], apart[0]), min(together[1], apart[1]))
     return "kl", certificates.kl(question)

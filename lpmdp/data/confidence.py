@@ -100,9 +100,10 @@ def _table(fit: Fit, by_cell: Floats, fill: float | None = None) -> Any:
     amounts, column = by_cell[rows.entry_cell], rows.outcome[rows.entry_cell]
     where: tuple[Ints, ...] = (rows.entry_pair,)
     shape: tuple[int, ...] = mdp.P.shape
-    if fit.model is not None:
+    if rows.disturbed:
         where = tuple(part[rows.entry_pair] for part in (mdp.pair_state, mdp.pair_action))
-        shape = fit.model.shape
+        n_outcomes = int(column.max()) + 1 if fit.model is None else len(fit.model.outcomes)
+        shape = mdp.n_states, mdp.n_actions, n_outcomes
         if rows.shared:
             where, shape = where[:1], shape[::2]
     elif fill is None:

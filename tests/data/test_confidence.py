@@ -44,12 +44,13 @@ def test_the_set_holds_the_true_distributions(kind, shape):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_robust_values_enclose_the_truth_and_close_on_it(kind):
-    river = lp.models.river()
-    truth = lp.solve(river, CRITERION).objective
-    for n, widest in ((1000, 4), (10**8, 0.02)):
-        fit = data.sample(river, n, rng=0)
-        low, high = robust_range(fit.mdp, fit.confidence_set(kind))
-        assert low < truth < high < low + widest
+    model, p = disturbed(np.random.default_rng(0), (3,))
+    for mdp in (lp.models.river(), model.mdp(p)):
+        truth = lp.solve(mdp, CRITERION).objective
+        for n, widest in ((1000, 4), (10**8, 0.02)):
+            fit = data.sample(mdp, n, rng=0)
+            low, high = robust_range(fit.mdp, fit.confidence_set(kind))
+            assert low < truth < high < low + widest
 
 
 @pytest.mark.parametrize("kind", KINDS)
