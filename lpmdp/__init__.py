@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from lpmdp.solving.certificate import Certificate as Certificate
     from lpmdp.solving.program import Program as Program
     from lpmdp.solving.solution import Solution as Solution
+    from lpmdp.teach import explain as explain
 
 __version__ = "0.1.0"
 
@@ -60,6 +61,7 @@ _HOME_OF: dict[str, str] = {
     "build": "solving.api",
     "compare": "comparison",
     "evaluate": "solving.api",
+    "explain": "teach",
     "read": "io",
     "simulate": "core.simulation",
     "solve": "solving.api",

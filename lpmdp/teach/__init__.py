@@ -1,1 +1,6 @@
-"""Small models, written out for a reader."""
+"""Views of small models to teach with. Their pictures are in `lpmdp.plot`."""
+
+from lpmdp.teach.explanation import Explanation, explain
+from lpmdp.teach.paths import solver_paths
+
+__all__ = ["Explanation", "explain", "solver_paths"]

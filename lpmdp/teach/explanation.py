@@ -1,0 +1,205 @@
+"""`explain`: a small model's two LPs, row for row, with their solution."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
+from typing import Any
+
+import numpy as np
+
+from lpmdp.core.arrays import Floats
+from lpmdp.core.criteria import Average, Criterion
+from lpmdp.core.errors import SolveError, TooLargeError
+from lpmdp.core.mdp import MDP
+from lpmdp.formulations.pair import Family, LPPair
+from lpmdp.formulations.problem import Problem
+from lpmdp.io.writing import label_text
+from lpmdp.solving.solution import Solution
+from lpmdp.teach import latex, text
+from lpmdp.teach.sheet import Formula, Section, Sheet, Variable
+
+MOST_ROWS, MOST_TRANSITIONS = 500, 20_000
+# A number this small beside the terms that it comes from is shown as 0.
+NOISE = 1e-11
+
+_SYMBOLS = {
+    "value": ("v", "the value of a state"),
+    "bias": ("h", "the bias of a state, which only differences fix"),
+    "gain": ("g", "the long-run average per period"),
+    "price": ("p", "the objective's change per unit rise in a constraint's bound"),
+    "occupancy": ("x", "the expected {}visits to a state and action"),
+    "transient": ("y", "the visits on the way to the long run"),
+    "idle": ("z", "the chance of staying for ever in a cycle that pays nothing"),
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Explanation:
+    """Print it for the text. `solution` is the certified `Solution` of the same problem."""
+
+    solution: Solution
+    sheet: Sheet
+
+    def text(self, width: int = 110) -> str:
+        """Two columns that fit in `width` characters, as far as the labels allow."""
+        return text.render(self.sheet, width)
+
+    def latex(self, standalone: bool = False) -> str:
+        """A table that needs the packages amsmath, array and longtable, or a whole document."""
+        return latex.render(self.sheet, standalone)
+
+    def __repr__(self) -> str:
+        return self.text()
+
+
+def explain(
+    mdp: MDP | Sequence[MDP],
+    criterion: Criterion,
+    *,
+    initial: Any = None,
+    constraints: Mapping[str, Any] | None = None,
+) -> Explanation:
+    """Set a small model's primal and dual LP side by side, with the solution and the tight rows.
+
+    Each constraint stands beside its variable in the other LP. The arguments are those of `solve`.
+
+    Examples
+    --------
+    >>> import lpmdp as lp
+    >>> explanation = lp.explain(lp.models.forest(), lp.Discounted(0.9))
+    >>> "0.91 v(0) - 0.81 v(1) >= 0" in explanation.text()
+    True
+    """
+    from lpmdp.solving.program import Program  # Pyomo is slow to import
+
+    problem = Problem.of(mdp, criterion, initial, constraints=constraints)
+    rows, transitions = np.sum([(m.n_pairs, m.P.nnz) for m in problem.periods], axis=0)
+    if rows > MOST_ROWS or transitions > MOST_TRANSITIONS:
+        raise TooLargeError(
+            f"This LP has {rows:,} rows and {transitions:,} transitions, and explain shows at most "
+            f"{MOST_ROWS} and {MOST_TRANSITIONS:,}. Shrink the model or the horizon, or export the "
+            "LP with lpmdp.build(...).write('model.lp')."
+        )
+    program = Program(problem, "dual")
+    solution, own = program.solve(), program.components
+    x = np.array([variable.value or 0.0 for variable in own.variables])
+    v = np.array([program.model.dual.get(row, 0.0) for row in own.constraints])
+    return Explanation(solution, _sheet(solution, program.pair, v, x))
+
+
+def _sheet(solution: Solution, pair: LPPair, v: Floats, x: Floats) -> Sheet:
+    mdp, A = solution.mdp, pair.A.toarray()
+    is_reward = mdp.sense == "max"
+    vs, xs = _variables(pair.columns, mdp), _variables(pair.rows, mdp)
+    v, x = (np.where(np.abs(a) <= NOISE * np.abs(a).max(), 0.0, a) for a in (v, x))
+    slack = mdp.sign * _excess(A, v, pair.payoff)
+    spare = np.abs(_excess(A.T, x, pair.weight))
+    _check(solution, pair, v, x, slack, spare)
+    side = np.broadcast_to(pair.slack, len(v)).astype(int)
+    relations, best = ("=", "<=", ">="), ">=" if is_reward else "<="
+
+    def sum_of(coefficients: Floats, variables: list[Variable], *rest: Any) -> Formula:
+        used = np.flatnonzero(coefficients)
+        return Formula([(float(coefficients[j]), variables[j]) for j in used], *rest)
+
+    def alone(variable: Variable, relation: str, number: float | None, note: str = "") -> Formula:
+        return Formula([(1.0, variable)], relation, number, note)
+
+    goals = ("minimise", "maximise") if is_reward else ("maximise", "minimise")
+    objectives = [
+        Formula(
+            sum_of(c, variables).terms + ([(pair.offset, None)] if pair.offset else []), goal=goal
+        )
+        for c, variables, goal in zip((pair.weight, pair.payoff), (vs, xs), goals, strict=True)
+    ]
+    bellman = [
+        (sum_of(A[i], vs, best, pair.payoff[i], _state_of(slack[i])), alone(xs[i], ">=", 0.0))
+        for i in range(len(x))
+    ]
+    flow = [
+        (
+            alone(vs[j], relations[-side[j] * int(mdp.sign)], 0.0)
+            if side[j]
+            else alone(vs[j], "", None, "free"),
+            sum_of(
+                A[:, j],
+                xs,
+                relations[side[j]],
+                pair.weight[j],
+                _state_of(spare[j]) if side[j] else "",
+            ),
+        )
+        for j in range(len(v))
+    ]
+    found = [
+        [alone(variable, "=", number) for variable, number in zip(*both, strict=True)]
+        for both in ((vs, v), (xs, x))
+    ]
+    optimum = Formula([], "=", solution.objective, goal="objective")
+    sections = [
+        Section("Primal: the value LP", "Dual: the occupancy LP", [(objectives[0], objectives[1])]),
+        Section("subject to", "subject to", bellman),
+        Section("", "", flow),
+        Section("Solution", "Solution", [(optimum, optimum), *zip_longest(*found)]),
+    ]
+    return Sheet(sections, _notes(solution, pair))
+
+
+def _excess(A: Floats, variables: Floats, bounds: Floats) -> Floats:
+    excess = A @ variables - bounds
+    terms = np.abs(A) @ np.abs(variables) + np.abs(bounds)
+    return np.where(np.abs(excess) <= NOISE * terms, 0.0, excess)
+
+
+def _check(
+    solution: Solution, pair: LPPair, v: Floats, x: Floats, slack: Floats, spare: Floats
+) -> None:
+    """The numbers shown are the LP solver's own, so they must meet the certified optimum."""
+    size = max(np.abs(v).max(), np.abs(pair.payoff * x).sum(), abs(solution.objective))
+    objectives = np.array([pair.weight @ v, pair.payoff @ x]) + pair.offset
+    gap = max(np.abs(objectives - solution.objective).max(), -slack.min())
+    unbalanced = (spare * (np.asarray(pair.slack) == 0)).max()
+    if gap > 1e-6 * size + solution.error or unbalanced > 1e-6 * max(x.max(), 1):
+        raise SolveError(
+            "This model's numbers lie too far apart for its LP solution to be shown in a few "
+            "digits. Use lpmdp.solve, which certifies it."
+        )
+
+
+def _state_of(slack: float) -> str:
+    return "tight" if slack <= 0 else f"slack {slack:.4g}"
+
+
+def _variables(families: tuple[Family, ...], mdp: MDP) -> list[Variable]:
+    variables = []
+    for family in families:
+        columns: list[Any] = [family.names] if family.names else []
+        columns += [] if family.period is None else [family.period]
+        for labels, codes in ((mdp.states, family.state), (mdp.actions, family.action)):
+            columns += [] if codes is None else [labels[codes]]
+        keys = [tuple(map(label_text, key)) for key in zip(*columns, strict=True)] or [()]
+        variables += [Variable(_SYMBOLS[family.variable][0], key) for key in keys]
+    return variables
+
+
+def _notes(solution: Solution, pair: LPPair) -> list[str]:
+    mdp, criterion = solution.mdp, solution.criterion
+    meanings = dict(_SYMBOLS[family.variable] for family in (*pair.columns, *pair.rows))
+    meanings["x"] = meanings["x"].format("discounted " if criterion.discount < 1 else "")
+    if isinstance(criterion, Average):
+        meanings["x"] = "the long-run share of a state and action"
+    notes = [f"{'; '.join(f'{symbol} is {meaning}' for symbol, meaning in meanings.items())}."]
+    if solution.problem.horizon is not None:
+        notes.append(
+            "The first index is the period, from 0. Final values are part of the constants."
+        )
+    if mdp.is_terminal.any():
+        notes.append("Terminal states have no variables. Their values are part of the constants.")
+    notes.append("Complementary slackness: x is positive only where the row beside it is tight.")
+    if (policy := getattr(solution, "mixture", None)) is not None:
+        return [*notes, "No stationary policy attains this optimum. A mixture of policies does."]
+    policy, live = solution.policy, np.flatnonzero(~mdp.is_terminal)
+    rules = "; ".join(f"{label_text(mdp.states[s])}: {policy.describe(s)}" for s in live)
+    return [*notes, f"Optimal policy{' in period 0' if policy.horizon else ''}. {rules}."]
