@@ -88,4 +88,8 @@ class Batch:
             )
             return [mdp.sign * solution.objective for solution in found]
         except UnboundedError as error:
-            raise UnboundedError(f"In a resample of the data: {error}", error.status) from None
+            raise UnboundedError(
+                "A policy's total is not finite in some part or resample of the data, where an "
+                "exit goes unobserved. Use Discounted or FiniteHorizon.",
+                error.status,
+            ) from error
