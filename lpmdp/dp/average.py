@@ -10,7 +10,7 @@ from lpmdp.core.errors import SolveError
 from lpmdp.core.structure import recurrent_classes
 from lpmdp.dp.bellman import advantages
 from lpmdp.dp.chain import Chain, Strategy, policy_rows
-from lpmdp.dp.iteration import warm_up
+from lpmdp.dp.discounted import warm_up
 from lpmdp.dp.pivoting import first_tied, switch
 from lpmdp.dp.system import STOP, Answer, System, Tolerance
 
@@ -30,7 +30,7 @@ class LongRun:
     share: Floats
 
     def class_means(self, amounts: Floats) -> Floats:
-        return np.bincount(self.label + 1, self.share * amounts)[1:]
+        return np.bincount(self.label + 1, self.share * amounts)[1:].astype(float)
 
     def spread(self, by_class: Floats) -> Floats:
         """For each state, the expected entry of the class that it ends up in."""

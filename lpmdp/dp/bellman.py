@@ -1,6 +1,6 @@
 """The Bellman operator, in a fast form for iterating and a careful form for checking."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
@@ -10,7 +10,7 @@ from lpmdp.dp.system import STOP, System, Table
 from lpmdp.dp.threads import in_ranges
 
 # Q-values this close, relative to their terms, count as tied.
-TIE = 8 * EPS
+TIE = 16 * EPS
 
 
 class Change(NamedTuple):
@@ -22,7 +22,26 @@ class Change(NamedTuple):
     switches: int
 
 
-@njit(cache=True, nogil=True)
+@njit(inline="always", fastmath={"contract"})
+def expectation(j: Any, end: Any, column: Any, probability: Floats, values: Floats) -> float:
+    """Entries j to end of a sparse row, times values. Four sums keep a long row from waiting."""
+    a = 0.0
+    if end - j >= np.uint64(12):
+        b = c = d = 0.0
+        while j + np.uint64(4) <= end:
+            a += probability[j] * values[column[j]]
+            b += probability[j + np.uint64(1)] * values[column[j + np.uint64(1)]]
+            c += probability[j + np.uint64(2)] * values[column[j + np.uint64(2)]]
+            d += probability[j + np.uint64(3)] * values[column[j + np.uint64(3)]]
+            j += np.uint64(4)
+        a = (a + b) + (c + d)
+    while j < end:
+        a += probability[j] * values[column[j]]
+        j += np.uint64(1)
+    return a
+
+
+@njit(cache=True, nogil=True, fastmath={"contract"})
 def sweep_states(
     first: int,
     last: int,
@@ -33,21 +52,24 @@ def sweep_states(
     values: Floats,
     updated: Floats,
     choice: Ints,
+    slack: float,
 ) -> tuple[float, float, float, int]:
     """The kernel of `sweep`, for a range of states."""
     start, pair, row, column, probability = table
+    one = np.uint64(1)
     low, high, size, switches = np.inf, -np.inf, 0.0, 0
     for s in range(np.uint64(first), np.uint64(last)):
-        best, to_beat, chosen = -np.inf, -np.inf, STOP
-        for k in range(start[s], start[s + np.uint64(1)]):
-            i = pair[k]
-            future = 0.0
-            for j in range(row[i], row[i + np.uint32(1)]):
-                future += probability[j] * values[column[j]]
+        best, to_beat, chosen = -np.inf, -np.inf, np.int64(STOP)
+        for k in range(np.uint64(start[s]), np.uint64(start[s + one])):
+            i = np.uint64(pair[k])
+            j, end = np.uint64(row[i]), np.uint64(row[i + one])
+            future = expectation(j, end, column, probability, values)
             q = reward[i] + discount * future
-            best = max(best, q)
-            if q > to_beat:
-                to_beat, chosen = q + TIE * (abs(q) + abs(future)), i
+            # A mask in place of a branch, which the processor could not predict.
+            wins = -np.int64(q > to_beat)
+            chosen = (np.int64(i) & wins) | (chosen & ~wins)
+            bar = q + TIE * (abs(q) + abs(future)) + slack
+            to_beat, best = max(to_beat, bar), max(best, q)
         if chosen == STOP:
             best = terminal[s]
         low, high = min(low, best - values[s]), max(high, best - values[s])
@@ -57,12 +79,27 @@ def sweep_states(
     return low, high, size, switches
 
 
-def sweep(system: System, values: Floats, updated: Floats, choice: Ints) -> Change:
-    """Write Tv into `updated`, and the greedy pairs into `choice`."""
-    arguments = system.table, system.reward, system.terminal, system.discount
+def sweep(
+    system: System,
+    values: Floats,
+    updated: Floats,
+    choice: Ints,
+    slack: float = 0.0,
+) -> Change:
+    """Write Tv into `updated`, and the greedy pairs into `choice`. A later pair must win by
+    more than `slack`."""
     parts = in_ranges(
-        sweep_states, system.n_states, system.P.nnz, *arguments, values, updated, choice
+        *(sweep_states, system.n_states, system.P.nnz),
+        *(system.table, system.reward, system.terminal, system.discount),
+        *(values, updated, choice, slack),
     )
+    return combined(parts)
+
+
+def combined(parts: list[tuple[float, float, float, int]]) -> Change:
+    """The change over all states, from those over ranges of them."""
+    if len(parts) == 1:
+        return Change(*parts[0])
     low, high, size, switches = zip(*parts, strict=True)
     return Change(min(low), max(high), max(size), sum(switches))
 

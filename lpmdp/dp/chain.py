@@ -15,11 +15,12 @@ from lpmdp.dp.krylov import Krylov
 from lpmdp.dp.system import STOP, System
 
 # Elimination is tried first, for this many steps plus a few per transition.
-CHEAP_WORK, WORK_PER_TRANSITION = 3_000_000, 40
+CHEAP_WORK, WORK_PER_TRANSITION = 3_000_000, 8
 # As a last resort it gets about a minute and 3 GB.
 MOST_WORK, MOST_ROOM = 4 * 10**10, 25 * 10**7
 # Past this many expected steps, only elimination keeps enough digits.
 LONGEST_STAY = 1e9
+RESTARTS, PRODUCTS_PER_RESTART = 10, 500
 
 
 @dataclass
@@ -35,7 +36,8 @@ class Chain:
     """Solves x = b + discount * P x for one choice per state. A state that stops has x = b."""
 
     def __init__(self, system: System, choice: Ints, strategy: Strategy | None = None) -> None:
-        self.system, self.choice = system, np.array(choice, dtype=np.int32)
+        self.system = system
+        self.choice: Ints = np.array(choice, dtype=np.int32)
         self.strategy = strategy or Strategy()
         self.factors: Factors | None = None
         lengths = system.P.indptr[self.choice + 1] - system.P.indptr[self.choice]
@@ -79,7 +81,7 @@ class Chain:
 
     def _solve_at_scale(self, b: Floats, guess: Floats | None, transpose: bool) -> Floats | None:
         if self.strategy.try_krylov:
-            x = self._krylov(transpose).solve(b, guess)
+            x = self._iterate(b, guess, transpose)
             if x is not None:
                 return x
             self.strategy.try_krylov = False
@@ -89,12 +91,35 @@ class Chain:
         x = self._sparse_lu.solve(np.asarray(b, dtype=float), side)
         return x + self._sparse_lu.solve(b - matrix @ x, side)
 
-    def _krylov(self, transpose: bool) -> Krylov:
-        return Krylov(self.matrix.T.tocsr()) if transpose else self._forward_krylov
+    def _iterate(self, b: Floats, guess: Floats | None, transpose: bool) -> Floats | None:
+        """Refine until the residual is at rounding level, or give up once that is slow."""
+        krylov, matrix = (
+            (self._backward, self.matrix.T) if transpose else (self._forward, self.matrix)
+        )
+        x, before = np.zeros(len(b)) if guess is None or not b.any() else guess.copy(), np.inf
+        for _ in range(RESTARTS):
+            residual = b - matrix @ x
+            size, floor = np.abs(residual).max(), EPS * (np.abs(b).max() + np.abs(x).max())
+            if size <= 8 * floor or before / 4 < size <= 1024 * floor:
+                return x
+            correction, reached = krylov.reduce(
+                residual, max(floor / size, 1e-11), PRODUCTS_PER_RESTART
+            )
+            if reached > max(1e-2, 10 * floor / size):
+                break
+            x, before = x + correction, size
+        return None
 
     @cached_property
-    def _forward_krylov(self) -> Krylov:
-        return Krylov(self.matrix)
+    def _forward(self) -> Krylov:
+        return Krylov(self.system, self.size).follow(self.choice)
+
+    @cached_property
+    def _backward(self) -> Krylov:
+        states, nothing = np.arange(len(self.choice), dtype=np.int32), np.zeros(len(self.choice))
+        inflows = policy_rows(self.system, self.choice).T.tocsr()
+        reverse = System.from_rows(inflows, states, nothing, nothing, self.system.discount)
+        return Krylov(reverse, self.size).follow(states)
 
     @cached_property
     def matrix(self) -> sp.csr_array:

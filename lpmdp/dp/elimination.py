@@ -30,7 +30,7 @@ class Factors(NamedTuple):
 
 
 @njit(cache=True, nogil=True)
-def _make_room(lists: Ints, i: int, extra: int, index: Ints, weight: Floats, used: int) -> int:
+def _make_room(lists: Ints, i: Any, extra: Any, index: Ints, weight: Floats, used: Any) -> Any:
     """Let list i, held as (start, end, limit), take more entries. Returns the pool's new fill."""
     start, end = lists[i, 0], lists[i, 1]
     if end + extra <= lists[i, 2]:
@@ -47,7 +47,7 @@ def _make_room(lists: Ints, i: int, extra: int, index: Ints, weight: Floats, use
 @njit(cache=True, nogil=True)
 def factorise(
     table: Table, choice: Ints, discount: float, budget: int, index: Ints, weight: Floats
-) -> tuple[Ints, Floats, Ints, int]:
+) -> tuple[Ints, Floats, Ints, Any]:
     """Eliminate every state, in at most `budget` steps, keeping all lists in `index`, `weight`."""
     _, _, row, column, probability = table
     n = len(choice)

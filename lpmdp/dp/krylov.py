@@ -1,108 +1,178 @@
-"""BiCGSTAB (van der Vorst, 1992), preconditioned by an incomplete LU factorisation."""
+"""A policy's equations by BiCGSTAB (van der Vorst, 1992), for chains that mix slowly.
 
-from typing import Any
+The preconditioner is an incomplete LU factorisation that changes only the diagonal, applied in
+Eisenstat's (1981) form, so a preconditioned product reads each transition once. With rows scaled by
+the pivots the matrix is K - L - U, and the preconditioner (I - L)(I - U).
+"""
+
+from typing import Any, Self
 
 import numpy as np
-import scipy.sparse as sp
 from numba import njit
 
-from lpmdp.core.arrays import EPS, Floats
-from lpmdp.dp.system import unsigned
+from lpmdp.core.arrays import Floats, Ints
+from lpmdp.dp.system import STOP, System, Table
 
-MOST_STEPS, STEPS_PER_RESTART = 1500, 150
+# A successor with more than this probability is solved for before its state.
+LIKELY = 0.6
 
+# Row starts, columns and entries, each for L and for U; the pivots' reciprocals; and K - 2.
+Triangles = tuple[Any, Any, Floats, Floats, Floats]
 
-@njit(cache=True, nogil=True)
-def _incomplete_lu(row: Any, column: Any, lu: Floats, diagonal: Any) -> None:
-    """ILU(0) in place, with the reciprocals of the pivots on the diagonal."""
-    place = np.zeros(len(diagonal), np.int64)
-    for i in range(len(diagonal)):
-        for e in range(row[i], row[i + 1]):
-            place[column[e]] = e + 1
-        e = np.int64(row[i])
-        while column[e] < i:
-            k = column[e]
-            lu[e] *= lu[diagonal[k]]
-            for u in range(diagonal[k] + 1, row[k + 1]):
-                if place[column[u]] > row[i]:
-                    lu[place[column[u]] - 1] -= lu[e] * lu[u]
-            e += 1
-        diagonal[i], lu[e] = e, 1 / max(lu[e], 1e-14)
+_FAST: Any = {"cache": True, "nogil": True, "fastmath": {"reassoc", "contract"}}
 
 
 @njit(cache=True, nogil=True)
-def _precondition(row: Any, column: Any, lu: Floats, diagonal: Any, b: Floats) -> Floats:
-    n = len(b)
-    x = np.empty(n)
-    for i in range(n):
-        total = b[i]
-        for e in range(row[i], diagonal[i]):
-            total -= lu[e] * x[column[e]]
+def _order_by_flow(table: Table, choice: Ints, order: Any, rank: Any) -> None:
+    """Number each state after its likely successor, so that one sweep follows a whole path."""
+    _, _, row, column, probability = table
+    n = len(choice)
+    after, is_placed, filled = np.empty(n, np.uint32), np.zeros(n, np.bool_), 0
+    for s in range(n):
+        after[s] = s
+        if choice[s] != STOP:
+            for j in range(row[choice[s]], row[choice[s] + 1]):
+                after[s] = column[j] if probability[j] > LIKELY else after[s]
+    for s in range(n):
+        t, head = np.uint32(s), filled
+        while not is_placed[t]:
+            is_placed[t], order[filled], t = True, t, after[t]
+            filled += 1
+        for k in range((filled - head) // 2):
+            order[head + k], order[filled - 1 - k] = order[filled - 1 - k], order[head + k]
+    for k in range(n):
+        rank[order[k]] = k
+
+
+@njit(cache=True, nogil=True)
+def _split(
+    table: Table, choice: Ints, discount: float, order: Any, rank: Any, out: Triangles
+) -> None:
+    _, _, row, column, probability = table
+    start, columns, weight, inverse, excess = out
+    lower = upper = np.uint64(0)
+    for k in range(np.uint64(len(choice))):
+        i, diagonal, fill = choice[order[k]], 1.0, 0.0
+        for j in range(row[i], row[i + 1] if i != STOP else row[i]):
+            t, entry = rank[column[j]], discount * probability[j]
+            # Written to both triangles and kept by one, since a branch here is a coin toss.
+            columns[0, lower], weight[0, lower], columns[1, upper], weight[1, upper] = (
+                t,
+                entry,
+                t,
+                entry,
+            )
+            lower, upper = lower + np.uint64(t < k), upper + np.uint64(t > k)
+            diagonal -= entry * (t == k)
+        for e in range(start[0, k], lower):
+            t = columns[0, e]
+            if start[1, t + np.uint32(1)] - start[1, t] <= 8:  # long rows return little to k
+                for back in range(start[1, t], start[1, t + np.uint32(1)]):
+                    fill += weight[0, e] * weight[1, back] * (columns[1, back] == k)
+        inverse[k] = 1 / max(diagonal - fill, 1e-14)
+        excess[k] = diagonal * inverse[k] - 2
+        for e in range(start[0, k], lower):
+            weight[0, e] *= inverse[k]
+        for e in range(start[1, k], upper):
+            weight[1, e] *= inverse[k]
+        start[0, k + np.uint64(1)], start[1, k + np.uint64(1)] = lower, upper
+
+
+@njit(cache=True, nogil=True, fastmath={"contract"})
+def _substitute(triangles: Triangles, side: int, b: Floats, x: Floats) -> None:
+    """Solve with I - L (side 0) or I - U (side 1)."""
+    start, column, weight = triangles[0][side], triangles[1][side], triangles[2][side]
+    for k in range(len(x)):
+        i = np.uint64(len(x) - 1 - k if side else k)
+        total, e = b[i], np.uint64(start[i])
+        while e < start[i + np.uint64(1)]:
+            total += weight[e] * x[column[e]]
+            e += np.uint64(1)
         x[i] = total
-    for i in range(n - 1, -1, -1):
-        total = x[i]
-        for e in range(diagonal[i] + np.uint32(1), row[i + 1]):
-            total -= lu[e] * x[column[e]]
-        x[i] = total * lu[diagonal[i]]
-    return x
 
 
-def _dot(a: Floats, b: Floats) -> float:
-    return float(np.einsum("i,i", a, b))  # BLAS would start threads of its own
+@njit(**_FAST)
+def _product(triangles: Triangles, p: Floats, step: Floats, out: Floats, r: Floats) -> Any:
+    """Write (I - U)^-1 p and the preconditioned product. Returns out @ r and out @ out."""
+    excess, along, length = triangles[4], 0.0, 0.0
+    _substitute(triangles, np.int64(1), p, step)
+    for i in range(len(p)):
+        out[i] = p[i] + excess[i] * step[i]
+    _substitute(triangles, np.int64(0), out, out)
+    for i in range(len(p)):
+        out[i] += step[i]
+        along, length = along + out[i] * r[i], length + out[i] * out[i]
+    return along, length
+
+
+@njit(**_FAST)
+def _advance(
+    size: float, step: Floats, change: Floats, x: Floats, r: Floats, shadow: Floats
+) -> Any:
+    """Move x and r. Returns r @ r and shadow @ r."""
+    square, rho = 0.0, 0.0
+    for i in range(len(x)):
+        x[i] += size * step[i]
+        r[i] -= size * change[i]
+        square, rho = square + r[i] * r[i], rho + shadow[i] * r[i]
+    return square, rho
+
+
+@njit(**_FAST)
+def _turn(beta: float, omega: float, p: Floats, v: Floats, r: Floats) -> None:
+    for i in range(len(p)):
+        p[i] = r[i] + beta * (p[i] - omega * v[i])
 
 
 class Krylov:
-    """Solves with a sparse M-matrix whose diagonal is stored."""
+    """Solves (I - discount * P) x = b roughly, for one policy after another."""
 
-    def __init__(self, matrix: sp.csr_array) -> None:
-        matrix.sort_indices()
-        self.matrix = matrix
-        structure = unsigned(matrix.indptr), unsigned(matrix.indices)
-        self.factors = (*structure, matrix.data.copy(), np.empty(matrix.shape[0], np.uint32))
-        self.is_regular = bool((matrix.diagonal() > 0).all())
-        if self.is_regular:
-            _incomplete_lu(*self.factors)
+    def __init__(self, system: System, size: int) -> None:
+        """`size` bounds the number of transitions in a policy."""
+        self.system, n = system, system.n_states
+        self.order, self.rank = np.empty((2, n), np.uint32)
+        entries = np.empty((2, size + 1), np.uint32), np.empty((2, size + 1))
+        self.triangles: Triangles = (
+            np.zeros((2, n + 1), np.uint32),
+            *entries,
+            np.empty(n),
+            np.empty(n),
+        )
+        self.work = np.empty((7, n))
+        self.products = 0
 
-    def solve(self, b: Floats, guess: Floats | None = None) -> Floats | None:
-        """The solution with a residual at rounding level, or None if that takes too long."""
-        scale = float(np.abs(b).max())
-        if scale == 0 or not self.is_regular:
-            return np.zeros(len(b)) if scale == 0 else None
-        b = b / scale
-        x = np.zeros(len(b)) if guess is None else guess / scale
-        previous = np.inf
-        for _ in range(MOST_STEPS // STEPS_PER_RESTART):
-            residual = b - self.matrix @ x
-            size, floor = np.abs(residual).max(), EPS * (1 + np.abs(x).max())
-            if size <= 16 * floor or previous / 4 < size <= 1024 * floor:
-                return x * scale
-            if not size < np.inf:
-                break
-            previous = size
-            with np.errstate(all="ignore"):
-                x = x + self._correction(residual / size, max(4 * floor / size, 1e-10)) * size
-        return None
+    def follow(self, choice: Ints) -> Self:
+        """Change to this policy."""
+        table = self.system.table
+        _order_by_flow(table, choice, self.order, self.rank)
+        _split(table, choice, self.system.discount, self.order, self.rank, self.triangles)
+        return self
 
-    def _correction(self, r: Floats, target: float) -> Floats:
-        x, p = np.zeros(len(r)), r.copy()
-        shadow = np.random.default_rng(0).random(len(r))  # r itself breaks down when it is sparse
-        rho = _dot(shadow, r)
-        for _ in range(STEPS_PER_RESTART):
-            y = _precondition(*self.factors, p)
-            v = self.matrix @ y
-            if rho == 0 or (slope := _dot(shadow, v)) == 0:
+    def reduce(self, b: Floats, factor: float, most_products: int) -> tuple[Floats, float]:
+        """An x whose residual is about `factor` times b's, and the factor that it reached."""
+        triangles, (x, r, p, v, t, step, shadow) = self.triangles, self.work
+        scale = float(np.abs(b).max()) or 1.0
+        _substitute(triangles, 0, b.take(self.order) * triangles[3] / scale, r)
+        x[:], p[:] = 0.0, r
+        # With r itself as the shadow, a residual that moves along a chain ends the method at once.
+        shadow[:] = r + 1e-3 * np.abs(r).mean()
+        first, rho = now, rho = _advance(0.0, x, x, x, r, shadow)
+        for _ in range(most_products // 2):
+            if not factor**2 * first < now < np.inf:
                 break
-            alpha = rho / slope
-            x += alpha * y
-            r = r - alpha * v
-            if not np.abs(r).max() > target:
+            slope = _product(triangles, p, step, v, shadow)[0]
+            self.products += 1
+            if slope == 0 or rho == 0:
                 break
-            z = _precondition(*self.factors, r)
-            t = self.matrix @ z
-            if (omega := _dot(t, r) / (_dot(t, t) or 1.0)) == 0:
+            now = _advance(alpha := rho / slope, step, v, x, r, shadow)[0]
+            if now <= factor**2 * first:
                 break
-            x += omega * z
-            r -= omega * t
-            rho, before = _dot(shadow, r), rho
-            p = r + (rho / before * alpha / omega) * (p - omega * v)
-        return x
+            along, length = _product(triangles, r, step, t, r)
+            self.products += 1
+            if along == 0 or length == 0:
+                break
+            before, (now, rho) = rho, _advance(omega := along / length, step, t, x, r, shadow)
+            _turn(rho / before * alpha / omega, omega, p, v, r)
+        if not now < first:
+            return np.zeros(len(b)), 1.0 if first else 0.0
+        return scale * x.take(self.rank), (now / first) ** 0.5

@@ -109,7 +109,7 @@ class System:
         choice[self.pair_state[listed]] = listed
         return choice
 
-    def best_of(self, scores: Floats) -> Floats:
+    def best_of(self, scores: Any) -> Floats:
         """Each state's highest score over its pairs, or -inf if it has none."""
         best = np.full(self.n_states, -np.inf)
         np.maximum.at(best, self.pair_state, scores)

@@ -17,7 +17,7 @@ from lpmdp.core.parallel import thread_limit
 Result = TypeVar("Result")
 
 # Waking a thread costs about as much as reading this many transitions.
-WORK_PER_THREAD = 150_000
+WORK_PER_THREAD = 200_000
 
 
 @cache
@@ -33,7 +33,7 @@ def thread_count(work: int) -> int:
     """How many threads this many transitions deserve."""
     if work < 2 * WORK_PER_THREAD:
         return 1
-    limit = thread_limit() or numba.config.NUMBA_DEFAULT_NUM_THREADS
+    limit = thread_limit() or vars(numba.config)["NUMBA_DEFAULT_NUM_THREADS"]
     return max(1, min(limit, work // WORK_PER_THREAD))
 
 

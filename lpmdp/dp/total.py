@@ -13,7 +13,7 @@ from lpmdp.core.structure import end_components, steps_to
 from lpmdp.dp.average import long_run
 from lpmdp.dp.bellman import advantages
 from lpmdp.dp.chain import policy_rows
-from lpmdp.dp.iteration import warm_up
+from lpmdp.dp.discounted import warm_up
 from lpmdp.dp.pivoting import cycling_states, first_tied, solve_exactly
 from lpmdp.dp.system import STOP, Answer, EndlessReward, System, Tolerance
 

@@ -14,10 +14,11 @@ from lpmdp.core.policy import Policy
 from lpmdp.dp.average import solve_average
 from lpmdp.dp.backward import evaluate_finite, solve_finite
 from lpmdp.dp.bellman import greedy
-from lpmdp.dp.iteration import iterate_undiscounted, iterate_values, solve_discounted
+from lpmdp.dp.discounted import solve_discounted
 from lpmdp.dp.pivoting import solve_exactly
 from lpmdp.dp.system import Answer, EndlessReward, System, Tolerance
 from lpmdp.dp.total import solve_total
+from lpmdp.dp.value_iteration import iterate_values
 from lpmdp.formulations.problem import Problem
 from lpmdp.solving.solution import Solution, SolverReport
 
@@ -68,8 +69,7 @@ def find_answer(
     if method == "policy-iteration":
         start = greedy(system, system.terminal)
     elif method == "value-iteration":
-        iterate = iterate_values if system.discount < 1 else iterate_undiscounted
-        answer = iterate(system, tolerance, MOST_SWEEPS)
+        answer = iterate_values(system, tolerance, MOST_SWEEPS)
         if answer.error <= tolerance.allowed(answer.values):
             return answer
         start = answer.choice

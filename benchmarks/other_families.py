@@ -1,0 +1,87 @@
+"""Models of other shapes than the four main families, some with their states in arbitrary order."""
+
+import numpy as np
+import scipy.sparse as sp
+
+from benchmarks import families
+from lpmdp import MDP, models
+
+
+def shuffled(mdp: MDP) -> MDP:
+    """The same model with its states renumbered at random, and its pairs sorted to match."""
+    old = np.random.default_rng(0).permutation(mdp.n_states)
+    state = np.argsort(old)[mdp.pair_state]
+    rows = np.lexsort((mdp.pair_action, state))
+    P = mdp.P[rows][:, old]
+    return MDP.from_pairs(state[rows], mdp.pair_action[rows], P, mdp.reward[rows], sense=mdp.sense)
+
+
+def _from_successors(successors, probabilities, rewards) -> MDP:
+    """From arrays [state, action, outcome], and rewards [state, action]."""
+    n, actions, outcomes = successors.shape
+    data = np.broadcast_to(probabilities, successors.shape).ravel()
+    start = np.arange(0, successors.size + 1, outcomes)
+    P = sp.csr_array((data, successors.ravel(), start), shape=(n * actions, n))
+    return MDP.from_pairs(*np.divmod(np.arange(n * actions), actions), P, rewards.ravel())
+
+
+def savings(n_states: int) -> MDP:
+    """Choose next period's wealth under a persistent income: many actions, and a smooth value."""
+    incomes, steps = 5, np.arange(-20, 21)
+    wealth, income = np.divmod(np.arange(n_states // incomes * incomes), incomes)
+    saved = np.clip(wealth[:, None] + steps, 0, wealth.max())
+    spent = 1.02 * wealth[:, None] - saved + 5 * (income[:, None] + 1)
+    persistence = 0.8 * np.eye(incomes) + 0.2 / incomes
+    successors = saved[:, :, None] * incomes + np.arange(incomes)
+    utility = np.log(np.maximum(spent, 1e-3))
+    return _from_successors(successors, persistence[income][:, None, :], utility)
+
+
+def lattice(n_states: int) -> MDP:
+    """A noisy walk on a three-dimensional torus with random rewards, so with many local optima."""
+    side, rng = round(n_states ** (1 / 3)), np.random.default_rng(0)
+    cells = np.arange(side**3).reshape(side, side, side)
+    around = np.stack([np.roll(cells, d, axis).ravel() for axis in range(3) for d in (1, -1)], 1)
+    successors = np.repeat(around[:, None, :], 6, axis=1)
+    rewards = rng.random((side**3, 1)) - 0.1 * rng.random((side**3, 6))
+    return _from_successors(successors, 0.4 * np.eye(6) + 0.1, rewards)
+
+
+def clusters(n_states: int) -> MDP:
+    """Twenty random models that rarely pass the process to one another."""
+    size, rng = n_states // 20, np.random.default_rng(0)
+    cluster = np.arange(20 * size) // size
+    successors = rng.integers(size, size=(20 * size, 4, 6)) + size * cluster[:, None, None]
+    successors[:, :, 0] = rng.integers(20 * size, size=(20 * size, 4))
+    rewards = rng.random((20 * size, 4)) + rng.random(20)[cluster, None]
+    return _from_successors(successors, np.array([0.002] + 5 * [0.1996]), rewards)
+
+
+def routes(n_states: int) -> MDP:
+    """A deterministic random graph, whose policies end in cycles."""
+    rng = np.random.default_rng(0)
+    successors = rng.integers(n_states, size=(n_states, 4, 1))
+    return _from_successors(successors, 1.0, rng.random((n_states, 4)))
+
+
+def dense(n_states: int) -> MDP:
+    """Every state can follow every other."""
+    rng = np.random.default_rng(0)
+    successors = np.broadcast_to(np.arange(n_states), (n_states, 10, n_states))
+    probabilities = rng.dirichlet(np.full(n_states, 0.5), (n_states, 10))
+    return _from_successors(successors, probabilities, rng.random((n_states, 10)))
+
+
+# Each with the number of states at which it is timed.
+OTHER_FAMILIES = {
+    "grid, shuffled": (lambda n: shuffled(families.grid(n)), 90_000),
+    "tandem, shuffled": (lambda n: shuffled(families.tandem(n)), 90_000),
+    "inventory, shuffled": (lambda n: shuffled(families.inventory(n)), 2_001),
+    "queue": (models.queue_admission, 100_000),
+    "forest": (models.forest, 100_000),
+    "savings": (savings, 10_000),
+    "lattice": (lattice, 64_000),
+    "clusters": (clusters, 50_000),
+    "routes": (routes, 100_000),
+    "dense": (dense, 700),
+}

@@ -1,0 +1,115 @@
+"""A policy's rows, packed so that sweeping them is fast.
+
+Four states share a block, with their entries interleaved and padded to one length. The inner loop
+then has four independent sums and a length that the processor can predict.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba import njit
+
+from lpmdp.core.arrays import Floats, Ints
+from lpmdp.dp.system import STOP, System, Table
+from lpmdp.dp.threads import in_ranges
+
+LANES = 4
+
+# Where each block starts and ends, the columns, and the discounted probabilities.
+Blocks = tuple[Any, Any, Any, Floats]
+
+
+@njit(cache=True, nogil=True)
+def _block_starts(table: Table) -> Any:
+    """Room for each block's longest row, so that a new choice rewrites only its own block."""
+    start, pair, row, _, _ = table
+    n = len(start) - 1
+    first = np.zeros((n + LANES - 1) // LANES + 1, np.uint64)
+    for block in range(len(first) - 1):
+        longest = np.uint32(0)
+        for k in range(start[LANES * block], start[min(LANES * block + LANES, n)]):
+            longest = max(longest, row[pair[k] + np.uint32(1)] - row[pair[k]])
+        first[block + 1] = first[block] + np.uint64(LANES) * longest
+    return first
+
+
+@njit(cache=True, nogil=True)
+def _pack(
+    first: int,
+    last: int,
+    table: Table,
+    reward: Floats,
+    discount: float,
+    choice: Ints,
+    packed: Ints,
+    blocks: Blocks,
+    earned: Floats,
+) -> None:
+    _, _, row, column, probability = table
+    begin, end, columns, weight = blocks
+    lanes = np.uint64(LANES)
+    for block in range(first, last):
+        for s in range(
+            np.uint64(LANES * block), np.uint64(min(LANES * block + LANES, len(choice)))
+        ):
+            if choice[s] == packed[s]:
+                continue
+            i, lane = np.uint64(choice[s]), s % lanes
+            j, length = np.uint64(row[i]), np.uint64(row[i + np.uint64(1)] - row[i])
+            packed[s], earned[s] = choice[s], reward[i]
+            e = begin[block] + lane
+            for k in range(j, j + length):
+                columns[e], weight[e] = column[k], discount * probability[k]
+                e += lanes
+            end[block] = max(end[block], e - lane)
+            while e < end[block]:
+                weight[e] = 0.0
+                e += lanes
+
+
+@njit(cache=True, nogil=True, fastmath={"contract"})
+def _step(first: int, last: int, blocks: Blocks, b: Floats, x: Floats, out: Floats) -> None:
+    begin, end, column, weight = blocks
+    one, two, three, lanes = np.uint64(1), np.uint64(2), np.uint64(3), np.uint64(LANES)
+    for block in range(np.uint64(first), np.uint64(last)):
+        s, e, stop = block * lanes, begin[block], end[block]
+        p = q = r = t = 0.0
+        while e < stop:
+            p += weight[e] * x[column[e]]
+            q += weight[e + one] * x[column[e + one]]
+            r += weight[e + two] * x[column[e + two]]
+            t += weight[e + three] * x[column[e + three]]
+            e += lanes
+        out[s], out[s + one] = b[s] + p, b[s + one] + q
+        out[s + two], out[s + three] = b[s + two] + r, b[s + three] + t
+
+
+class PackedPolicy:
+    """The map v -> r + discount * P v, for one policy after another."""
+
+    def __init__(self, system: System) -> None:
+        self.system = system
+        begin = _block_starts(system.table)
+        self.size = int(begin[-1])
+        entries = np.zeros(self.size, np.uint32), np.zeros(self.size)
+        self.blocks: Blocks = (begin, begin[:-1].copy(), *entries)
+        self.choice = np.full(system.n_states, STOP, dtype=np.int32)
+        self.earned = self.vector(system.terminal)
+
+    def vector(self, values: Floats | float) -> Floats:
+        """A vector over states with room after it for the last block, as `step` needs."""
+        room = np.zeros(self.system.n_states + LANES)[: self.system.n_states]
+        room[:] = values
+        return room
+
+    def follow(self, choice: Ints) -> None:
+        """Change to this policy, which stops only in terminal states."""
+        system = self.system
+        in_ranges(
+            *(_pack, len(self.blocks[1]), self.size, system.table, system.reward, system.discount),
+            *(choice, self.choice, self.blocks, self.earned),
+        )
+
+    def step(self, values: Floats, out: Floats) -> None:
+        """Apply the map. `out` comes from `vector`."""
+        in_ranges(_step, len(self.blocks[1]), self.size // 2, self.blocks, self.earned, values, out)
