@@ -6,6 +6,7 @@ import typer
 
 from lpmdp.cli.ab_test import ab_test
 from lpmdp.cli.compare import compare
+from lpmdp.cli.explain import explain
 from lpmdp.cli.fit import fit
 from lpmdp.cli.markov_test import markov_test
 from lpmdp.cli.solve import solve
@@ -14,6 +15,7 @@ from lpmdp.core.errors import LpmdpError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 app.command()(solve)
+app.command()(explain)
 app.command()(compare)
 app.command()(fit)
 app.command()(stratify)

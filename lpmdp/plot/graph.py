@@ -65,6 +65,7 @@ def transition_graph(given: MDP | Solution, *, positions: Any = None, ax: Any = 
             look["alpha"] = 1.0 if is_played[k] else 0.5
             ax.text(*middle[0], text, size=0.9 * size, ha="center", va="center", bbox=box, **look)
     ax.update_datalim(np.vstack([*reached, places + 0.3 * unit, places - 0.3 * unit]))
+    ax.margins(0.06)
     ax.set_aspect("equal", adjustable="datalim")
     ax.autoscale_view()
     ax.set_axis_off()
@@ -79,10 +80,9 @@ def transition_graph(given: MDP | Solution, *, positions: Any = None, ax: Any = 
 def _node(ax: Any, mdp: MDP, state: int, place: Floats, size: float) -> Any:
     shape = "square,pad=0.5" if mdp.is_terminal[state] else "round,pad=0.5,rounding_size=0.9"
     box = {"boxstyle": shape, "facecolor": "0.95", "edgecolor": "0.2", "linewidth": 1.3}
-    text = as_text(mdp.states[state], 14, 3)
+    text = as_text(mdp.states[state], 11, 3)
     text += f"\n[{mdp.terminal_values[state]:.4g}]" if mdp.terminal_values[state] else ""
-    node = ax.text(*place, text, size=size, ha="center", va="center", bbox=box, zorder=1)
-    return node.get_bbox_patch()
+    return ax.text(*place, text, size=size, ha="center", va="center", bbox=box, zorder=2.5)
 
 
 def _arrow(ax: Any, curve: Floats, tail: Any, head: Any, **look: Any) -> None:
@@ -92,15 +92,24 @@ def _arrow(ax: Any, curve: Floats, tail: Any, head: Any, **look: Any) -> None:
 
     class Curve(ConnectionStyle.Arc3):
         def connect(self, *ends: Any) -> Any:
-            t = np.linspace(0, 1, 60)[:, None]
+            t = np.linspace(0, 1, 200)[:, None]
             weights = np.hstack([(1 - t) ** 3, 3 * t * (1 - t) ** 2, 3 * t**2 * (1 - t), t**3])
-            return Path(ax.transData.transform(weights @ curve))
+            points = ax.transData.transform(weights @ curve)
+            outside = points[~(_covers(tail, points) | _covers(head, points))]
+            return Path(outside if len(outside) > 1 else points)
 
-    ends = {"patchA": tail, "patchB": head, "shrinkA": 0, "shrinkB": 1}
+    ends = {"shrinkA": 0, "shrinkB": 0}
     style = {"connectionstyle": Curve(), "arrowstyle": "-|>", "mutation_scale": 16, "zorder": 2}
     ax.add_artist(FancyArrowPatch(curve[0], curve[-1], **ends, **style, **look)).set_in_layout(
         False
     )
+
+
+def _covers(node: Any, points: Floats) -> Any:
+    low, high = (
+        node.get_window_extent().padded(node.get_size() * node.figure.dpi / 150).get_points()
+    )
+    return ((points >= low) & (points <= high)).all(axis=1)
 
 
 def _bow(tail: Floats, head: Floats, rank: int, count: int, unit: float) -> Floats:
@@ -133,6 +142,10 @@ def _layout(count: int, tails: Any, heads: Any) -> Floats:
     steps[np.isinf(steps)] = steps[np.isfinite(steps)].max() + 1
     # A chain would otherwise be one straight line, too thin for the page.
     steps = steps**0.7
+    squares = steps**2 - (steps**2).mean(axis=0)
+    spread, directions = np.linalg.eigh((squares.mean(axis=1, keepdims=True) - squares) / 2)
+    # Classical scaling gives a start without tangles, and the ellipse parts states that coincide.
+    places = directions[:, -2:] * np.sqrt(np.abs(spread[-2:])) + 0.05 * places
     for _ in range(300):
         offsets = places[:, None] - places
         pull = steps / np.maximum(np.linalg.norm(offsets, axis=2), 1e-9)

@@ -117,16 +117,14 @@ def _fill_policies(ax: Any, corners: Floats) -> Any:
 
 def _draw_constraints(ax: Any, mdp: MDP, pair: LPPair, low: Floats, high: Floats) -> dict[str, Any]:
     """Lines named after their actions, solid for the first state and dashed for the second."""
-    key: dict[str, Any] = {}
+    key: dict[int, tuple[str, Any]] = {}
     first = mdp.pair_state.min()
     for i, row in enumerate(pair.A.toarray()):
         state = mdp.pair_state[i]
         ends = _crossings(row, pair.payoff[i], low, high)
         (line,) = ax.plot(*ends.T, "-" if state == first else "--", color="0.45", linewidth=1.1)
-        name = f"constraints of {as_text(mdp.states[state], 14)}"
-        key[
-            name if state == first or key.get(name, line).get_linestyle() == "--" else f"{name} "
-        ] = line
+        name = as_text(f"constraints of {mdp.name_state(state)}", 28)
+        key[state] = (name if state == first else f"{name} ", line)  # Long names may read alike.
         # The name goes near the end that is on the side of the feasible region.
         far, near = sorted(ends, key=lambda end: mdp.sign * ((end - low) / (high - low)).sum())
         box = {"facecolor": "white", "alpha": 0.7, "edgecolor": "none", "pad": 0.5}
@@ -136,7 +134,7 @@ def _draw_constraints(ax: Any, mdp: MDP, pair: LPPair, low: Floats, high: Floats
         text = as_text(mdp.actions[mdp.pair_action[i]], 16, 1)
         side = "right" if mdp.sense == "max" else "left"
         ax.text(*(0.97 * near + 0.03 * far), text, ha=side, **look, **turn)
-    return key
+    return dict(key.values())
 
 
 def _crossings(row: Floats, bound: float, low: Floats, high: Floats) -> Floats:

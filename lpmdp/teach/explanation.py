@@ -13,6 +13,7 @@ from lpmdp.core.arrays import Floats
 from lpmdp.core.criteria import Average, Criterion
 from lpmdp.core.errors import SolveError, TooLargeError
 from lpmdp.core.mdp import MDP
+from lpmdp.core.policy import Policy
 from lpmdp.formulations.pair import Family, LPPair
 from lpmdp.formulations.problem import Problem
 from lpmdp.io.writing import label_text
@@ -22,7 +23,7 @@ from lpmdp.teach.sheet import Formula, Section, Sheet, Variable
 
 MOST_ROWS, MOST_TRANSITIONS = 500, 20_000
 # A number this small beside the terms that it comes from is shown as 0.
-NOISE = 1e-11
+NOISE = 1e-14
 
 _SYMBOLS = {
     "value": ("v", "the value of a state"),
@@ -94,7 +95,7 @@ def _sheet(solution: Solution, pair: LPPair, v: Floats, x: Floats) -> Sheet:
     is_reward = mdp.sense == "max"
     vs, xs = _variables(pair.columns, mdp), _variables(pair.rows, mdp)
     v, x = (np.where(np.abs(a) <= NOISE * np.abs(a).max(), 0.0, a) for a in (v, x))
-    slack = mdp.sign * _excess(A, v, pair.payoff)
+    slack = np.where(x > 0, 0.0, mdp.sign * _excess(A, v, pair.payoff))
     spare = np.abs(_excess(A.T, x, pair.weight))
     _check(solution, pair, v, x, slack, spare)
     side = np.broadcast_to(pair.slack, len(v)).astype(int)
@@ -150,7 +151,7 @@ def _sheet(solution: Solution, pair: LPPair, v: Floats, x: Floats) -> Sheet:
 def _excess(A: Floats, variables: Floats, bounds: Floats) -> Floats:
     excess = A @ variables - bounds
     terms = np.abs(A) @ np.abs(variables) + np.abs(bounds)
-    return np.where(np.abs(excess) <= NOISE * terms, 0.0, excess)
+    return np.where(np.abs(excess) <= 100 * NOISE * terms, 0.0, excess)
 
 
 def _check(
@@ -198,7 +199,7 @@ def _notes(solution: Solution, pair: LPPair) -> list[str]:
     if mdp.is_terminal.any():
         notes.append("Terminal states have no variables. Their values are part of the constants.")
     notes.append("Complementary slackness: x is positive only where the row beside it is tight.")
-    if (policy := getattr(solution, "mixture", None)) is not None:
+    if not isinstance(solution.policy, Policy):
         return [*notes, "No stationary policy attains this optimum. A mixture of policies does."]
     policy, live = solution.policy, np.flatnonzero(~mdp.is_terminal)
     rules = "; ".join(f"{label_text(mdp.states[s])}: {policy.describe(s)}" for s in live)
