@@ -70,7 +70,7 @@ class Flows:
         states = self.keys(self.live)
         add_rows(block, "one_action", states, self.totals(), chosen, "==", np.ones(len(states)))
         if self.occupancy:
-            most = sp.diags_array(np.repeat(self._most_visits(), mdp.n_pairs))
+            most = sp.diags_array(np.repeat(self.most_visits(), mdp.n_pairs))
             link = sp.hstack([sp.eye_array(len(keys)), -most], format="csr")
             both = self.occupancy + chosen
             add_rows(block, "only_if_chosen", keys, link, both, "<=", np.zeros(len(keys)))
@@ -97,7 +97,7 @@ class Flows:
         choice = self.choice()
         return Policy(self.problem.mdp, frozen(choice if self.problem.horizon else choice[0]))
 
-    def _most_visits(self) -> Floats:
+    def most_visits(self) -> Floats:
         """By period, a bound on any occupancy."""
         problem, discount = self.problem, self.problem.criterion.discount
         if problem.horizon is not None:

@@ -14,7 +14,7 @@ import numpy as np
 
 from lpmdp.ambiguity import Nature, Outcomes
 from lpmdp.core.arrays import Bools, Floats, Ints, row_starts
-from lpmdp.core.criteria import Discounted
+from lpmdp.core.criteria import Average
 from lpmdp.core.mdp import MDP
 from lpmdp.core.policy import Policy
 from lpmdp.dp.bellman import sweep_rounding
@@ -31,6 +31,9 @@ if TYPE_CHECKING:
 MOST_ROUNDS = 1000
 # A rule read from an LP may miss its polytope by this much.
 SLIP = 1e-9
+
+# An evaluated policy, a bound on how far the optimum lies above it, and a count of rounds.
+Answer = tuple[Solution, float, int] | None
 
 
 class Polytopes(NamedTuple):
@@ -82,25 +85,11 @@ class Rectangular(PolicySet):
 
     def solve(self, problem: Problem, tolerance: Tolerance) -> Solution | None:
         began, sets = perf_counter(), self.polytopes(problem)
-        if problem.horizon is not None:
-            v, rules, error = problem.final, [], 0.0
-            for stage, polytopes in zip(problem.stages[::-1], sets[::-1], strict=True):
-                rule, v, slack = polytopes.improve(stage, v)
-                rules.append(rule)
-                error += 2 * slack
-            policy = Policy.from_weights(problem.mdp, np.array(rules[::-1]))
-            found, method, rounds = (
-                evaluate_plain(problem, policy, tolerance),
-                "backward-induction",
-                len(sets),
-            )
-        elif isinstance(problem.criterion, Discounted):
-            (found, error, rounds), method = (
-                _iterate(problem, sets[0], tolerance),
-                "policy-iteration",
-            )
-        else:
+        route = _iterate if problem.horizon is None else _induce
+        if (answer := route(problem, sets, tolerance)) is None:
             return None
+        method = "policy-iteration" if problem.horizon is None else "backward-induction"
+        found, error, rounds = answer
         report = SolverReport(method, rounds, perf_counter() - began)
         return replace(found, error=found.error + error, solver=report)
 
@@ -126,6 +115,11 @@ class Rectangular(PolicySet):
                 rows, free = np.arange(len(polytopes.states)), [x[pair] for pair in moving]
                 totals = [block.movable.add() for _ in rows]
                 write_scaled_set(block, f"within_{t}", polytopes.nature, rows, free, totals)
+        if problem.criterion.discount < 1 or problem.horizon is not None:
+            # These never bind. They keep the noise in a solver's prices from voiding its bound.
+            most = 4 * float(flows.most_visits().max())
+            for variable in block.component_data_objects(pyo.Var):
+                variable.bounds = 0, most
 
         def read(occupancy: Floats) -> Policy:
             best = self.solve(problem, Tolerance())
@@ -142,20 +136,38 @@ class Rectangular(PolicySet):
         return read
 
 
-def _iterate(
-    problem: Problem, polytopes: Polytopes, tolerance: Tolerance
-) -> tuple[Solution, float, int]:
-    """Policy iteration, and a bound on how far the optimum lies above its last policy."""
-    mdp, system, rule = problem.mdp, problem.system, polytopes.member
-    finer = Tolerance(
-        tolerance.rtol * (1 - system.discount) / 8, tolerance.atol * (1 - system.discount) / 8
-    )
+def _induce(problem: Problem, sets: list[Polytopes], tolerance: Tolerance) -> Answer:
+    """Backward induction."""
+    v, rules, error = problem.final, [], 0.0
+    for stage, polytopes in zip(problem.stages[::-1], sets[::-1], strict=True):
+        rule, v, slack = polytopes.improve(stage, v)
+        rules.append(rule)
+        error += 2 * slack
+    policy = Policy.from_weights(problem.mdp, np.array(rules[::-1]))
+    return evaluate_plain(problem, policy, tolerance), error, len(sets)
+
+
+def _iterate(problem: Problem, sets: list[Polytopes], tolerance: Tolerance) -> Answer:
+    """Policy iteration, where one step's improvement bounds the distance to the optimum.
+
+    That needs discounting, or a gain that is the same from every state.
+    """
+    mdp, system, rule = problem.mdp, problem.system, sets[0].member
+    is_average = isinstance(problem.criterion, Average) and not mdp.is_terminal.any()
+    if system.discount == 1 and not is_average:
+        return None
+    reach = 1.0 if is_average else 1 / (1 - system.discount)
+    finer = Tolerance(tolerance.rtol / reach / 8, tolerance.atol / reach / 8)
     for rounds in range(1, MOST_ROUNDS):  # noqa: B007
         found = evaluate_plain(problem, Policy.from_weights(mdp, rule), finer)
         v = mdp.sign * found.value_array
-        rule, improved, slack = polytopes.improve(system, v)
-        gain = max(float((improved - v).max()), 0.0)
-        error = (gain + slack) / (1 - system.discount)
-        if error <= tolerance.allowed(v) / 2 or gain <= slack + 2 * found.error:
+        gain = np.zeros(1) if found.gain_array is None else mdp.sign * found.gain_array
+        if np.ptp(gain) > 4 * found.error:
+            return None
+        rule, improved, slack = sets[0].improve(system, v)
+        step = max(float((improved - v).max() - gain.min()), 0.0)
+        error = (step + slack) * reach
+        allowed = tolerance.allowed(gain if is_average else v)
+        if error <= allowed / 2 or step <= slack + 4 * found.error:
             break
     return found, error, rounds

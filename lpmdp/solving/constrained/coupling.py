@@ -108,7 +108,8 @@ class Coupling:
         others = abs(self.extras.rows)
         terms = self.sizes @ np.nan_to_num(x, posinf=0.0) + others @ np.abs(y) + self.bound_sizes
         # A row whose terms should all vanish has only its coefficients to give it a scale.
-        floor = np.where(others.sum(axis=1) > 0, FEASIBLE, EPS) * row_maxima(self.sizes)
+        scale = np.where(self.sizes.sum(axis=1) > 0, row_maxima(self.sizes), row_maxima(others))
+        floor = np.where(others.sum(axis=1) > 0, FEASIBLE, EPS) * scale
         return FEASIBLE * terms + np.where(self.bound_sizes == 0, floor, 0.0)
 
     def valid_prices(self, prices: Floats) -> Floats:
