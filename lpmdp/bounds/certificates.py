@@ -129,7 +129,13 @@ def term_budgets(question: Question, risk: float) -> Callable[[Exposure], Floats
 
 
 def mean_budgets(question: Question, risk: float, draws: Floats) -> Floats:
-    """The bounds on n KL that suffice when each term has only one fixed mean to get right."""
+    """The bounds on n KL that suffice when each term has only one fixed mean to get right.
+
+    Let Z be the least n KL to a distribution whose mean is no larger than the true one. For fixed
+    n, Z exceeds t with probability at most exp(-t) (Ming, Shen and Wang 2026, a preprint). Adding
+    the regret covers both sides and all n at once (Orabona and Jun 2021). If no Z exceeds its
+    budget, then T V <= V for the true values V, so the fixed point of T lies below them.
+    """
     tails = np.full(len(draws), np.log(question.tails))
     extra = radii.mixture_regret(draws, 2) if question.logged else tails
     return question.log_events - np.log(risk) + extra

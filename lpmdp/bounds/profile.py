@@ -38,7 +38,9 @@ def attained(question: Question, budget: float) -> tuple[float, float]:
         def excess(log_price: float) -> float:
             return float(draws @ e.sums(rel_entr(e.probability, choice(log_price)))) - budget
 
-        low, high = highest - 30, highest + 5
+        low, high = highest - 30, highest + 5 - np.log1p(-discount)
+        if excess(high) >= 0:  # the payoffs differ by rounding alone
+            return e.probability
         return choice(low if excess(low) <= 0 else brentq(excess, low, high, xtol=1e-6))
 
     def lower(sign: float) -> float:

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy.stats import binom
+from scipy.stats import binom, multinomial
 
 import lpmdp as lp
 from lpmdp import bounds, data
@@ -117,3 +117,13 @@ def test_the_default_on_logs_is_a_few_times_the_true_error(episodes, true_error)
         fit = data.fit(river, data.Trajectories.from_frame(frame))
         widths.append(np.ptp(bounds.value_interval(fit, best, given=True).unclipped) / 2)
     assert 1 < np.mean(widths) / true_error <= 3.8
+
+
+@pytest.mark.parametrize("level", [0.5, 0.9])
+def test_the_bound_on_a_mean_covers_under_exact_enumeration(level):
+    values, n = np.array([0.0, 1.0, 10.0]), 8
+    counts = np.array([(i, j, n - i - j) for i in range(n + 1) for j in range(n + 1 - i)])
+    low = [bounds.mean_lower_bound(np.repeat(values, c), confidence_level=level) for c in counts]
+    chances = np.random.default_rng(0).dirichlet(np.full(3, 0.5), 300)
+    missed = [multinomial.pmf(counts, n, p) @ (low > p @ values) for p in chances]
+    assert 0.5 * (1 - level) < max(missed) <= 1 - level
