@@ -32,7 +32,10 @@ if TYPE_CHECKING:
     from lpmdp.solving.api import evaluate as evaluate
     from lpmdp.solving.api import solve as solve
     from lpmdp.solving.certificate import Certificate as Certificate
+    from lpmdp.solving.constrained.frontier import frontier as frontier
     from lpmdp.solving.program import Program as Program
+    from lpmdp.solving.sensitivity.changes import resolve as resolve
+    from lpmdp.solving.sensitivity.report import sensitivity as sensitivity
     from lpmdp.solving.solution import Solution as Solution
     from lpmdp.teach import explain as explain
 
@@ -62,7 +65,10 @@ _HOME_OF: dict[str, str] = {
     "compare": "comparison",
     "evaluate": "solving.api",
     "explain": "teach",
+    "frontier": "solving.constrained.frontier",
     "read": "io",
+    "resolve": "solving.sensitivity.changes",
+    "sensitivity": "solving.sensitivity.report",
     "simulate": "core.simulation",
     "solve": "solving.api",
     "sweep": "comparison",

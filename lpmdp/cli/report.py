@@ -8,8 +8,10 @@ from typing import Any
 import pandas as pd
 
 from lpmdp.core.errors import DataError
+from lpmdp.core.mixture import Mixture
 from lpmdp.core.policy import Policy
 from lpmdp.io.writing import label_text
+from lpmdp.solving.constrained.result import ConstrainedSolution
 from lpmdp.solving.solution import Solution
 
 MOST_ROWS_SHOWN = 60
@@ -32,6 +34,10 @@ def as_text(solution: Solution, written_to: Path | None = None) -> str:
         "Error at most": f"{certificate.error:.1e}",
     }
     summary = "\n".join(f"{name:<18}{fact}" for name, fact in facts.items())
+    if (limits := _limits(solution)) is not None:
+        summary += "\n\n" + limits.reset_index().to_string(
+            index=False, float_format="{:.10g}".format
+        )
     if written_to is not None:
         return f"{summary}\n\nWrote the policy and values to {written_to}."
     table = solution.to_frame().fillna({"action": "-"})
@@ -46,6 +52,7 @@ def as_table(solution: Solution) -> pd.DataFrame:
     """The policy and values, in every period if the horizon is finite."""
     if solution.problem.horizon is None:
         return solution.to_frame()
+    solution = solution.parts[0][1] if isinstance(solution, ConstrainedSolution) else solution
     periods = {
         t: replace(solution, policy=solution.policy.at(t), value_array=values).to_frame()
         for t, values in enumerate(solution.value_array[:-1])
@@ -64,13 +71,15 @@ def as_json(solution: Solution) -> str:
     document = {
         "objective": solution.objective,
         "values": dict(zip(states, solution.values.tolist(), strict=True)),
-        "policy": _rule(solution.policy.at(0), states),
+        "policy": _choice(solution.policy, states),
         "primal_objective": certificate.primal_objective,
         "dual_objective": certificate.dual_objective,
         "error": certificate.error,
         "route": str(solution.solver),
         "solver": asdict(solution.solver),
     }
+    if (limits := _limits(solution)) is not None:
+        document["constraints"] = limits.to_dict("index")
     if solution.gain_array is not None:
         document["gain"] = dict(zip(states, solution.gain_array.tolist(), strict=True))
     if (horizon := solution.problem.horizon) is not None:
@@ -80,6 +89,24 @@ def as_json(solution: Solution) -> str:
         rows = solution.value_array.tolist()
         document["values_by_period"] = [dict(zip(states, row, strict=True)) for row in rows]
     return json.dumps(document, indent=2)
+
+
+def _limits(solution: Solution) -> pd.DataFrame | None:
+    """A row per constraint. Deterministic policies have no prices."""
+    if not isinstance(solution, ConstrainedSolution):
+        return None
+    bounds = [limit.bound for limit in solution.problem.constraints.values()]
+    table = pd.concat([solution.expected, solution.shadow_prices], axis=1).dropna(axis=1)
+    table.insert(0, "bound", bounds)
+    return table
+
+
+def _choice(policy: Policy | Mixture, states: list[str]) -> Any:
+    """The first period's rule, or a list of a mixture's rules with their chances."""
+    if not isinstance(policy, Mixture):
+        return _rule(policy.at(0), states)
+    parts = zip(policy.chances.tolist(), policy.policies, strict=True)
+    return [{"chance": chance, "policy": _rule(part, states)} for chance, part in parts]
 
 
 def _rule(policy: Policy, states: list[str]) -> dict[str, Any]:

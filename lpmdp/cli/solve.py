@@ -1,5 +1,6 @@
 """`lpmdp solve`."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,6 +15,7 @@ PYOMO_LIMIT = 100_000
 
 _SOLVING: dict[str, Any] = {"rich_help_panel": "Solving", "show_default": False}
 _OUTPUT: dict[str, Any] = {"rich_help_panel": "Output", "show_default": False}
+_CONSTRAINT = "Bound a column's expectation with <=, >= or ==, in quotes: 'downtime<=0.08'."
 _SOLVERS = "simplex, ipm, pdlp, value-iteration, policy-iteration, or one that Pyomo can drive."
 
 
@@ -38,6 +40,12 @@ def solve(
     rectangular: ambiguity_options.Rectangular = None,
     support: ambiguity_options.Support = None,
     worst_case: ambiguity_options.WorstCase = None,
+    constraint: Annotated[
+        list[str] | None, Option(metavar="COLUMN<=BOUND", help=_CONSTRAINT, **_SOLVING)
+    ] = None,
+    deterministic: Annotated[
+        bool, Option("--deterministic", help="Do not randomise to meet constraints.", **_SOLVING)
+    ] = False,
     form: Annotated[str | None, Option(help="primal (values) or dual (flows).", **_SOLVING)] = None,
     solver: Annotated[str | None, Option(help=_SOLVERS, **_SOLVING)] = None,
     rtol: Annotated[float | None, Option(help="Error allowed, relative.", **_SOLVING)] = None,
@@ -67,12 +75,31 @@ def solve(
     if form is None and solver is None and is_small:
         form = "dual"
     route: dict[str, Any] = {"form": form, "solver": solver, "rtol": rtol, "atol": atol}
-    solution = lp.solve(mdp, criterion, ambiguity=doubt, nature=nature or "worst", **route)
+    route |= {"ambiguity": doubt, "nature": nature or "worst"}
+    route |= {"constraints": _limits(constraint or []) or None, "deterministic": deterministic}
+    solution: Any = lp.solve(mdp, criterion, **route)
     if worst_case is not None:
         lp.write(solution.worst_case, worst_case)
     if out is not None:
         lp.io.write_table(report.as_table(solution), out)
     echo(report.as_json(solution) if as_json else report.as_text(solution, out))
+
+
+def _limits(entries: list[str]) -> dict[str, Any]:
+    """Constraints named after their columns, or as typed if a column has two."""
+    limits = {}
+    for entry in entries:
+        try:
+            column, relation, number = re.split(r"(<=|>=|==?)", entry)
+            expected, bound = lp.Expected(column := column.strip()), float(number)
+        except ValueError:
+            raise ModelError(
+                f"--constraint {entry} is not a column, a relation and a number. "
+                "Write it in quotes, as in --constraint 'downtime<=0.08'."
+            ) from None
+        compare = {"<=": expected.__le__, ">=": expected.__ge__}.get(relation, expected.__eq__)
+        limits[entry if column in limits else column] = compare(bound)
+    return limits
 
 
 def _coefficients(mdp: lp.MDP, horizon: int | None) -> int:

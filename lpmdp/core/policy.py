@@ -15,6 +15,7 @@ from lpmdp.core.arrays import Floats, Ints, as_floats, frozen
 from lpmdp.core.errors import ModelError
 from lpmdp.core.labels import show
 from lpmdp.core.mdp import MDP
+from lpmdp.core.mixture import Mixture
 from lpmdp.core.validation import check_probabilities, check_sums
 
 
@@ -41,6 +42,8 @@ class Policy:
         - an integer array with the position of an action for each state;
         - a list with one mapping or Policy per period.
         """
+        if isinstance(given, Mixture):
+            given.refuse()
         if isinstance(given, Policy):
             if given.mdp is mdp or same_pairs(given.mdp, mdp):
                 return cls(mdp, given.rule)

@@ -13,6 +13,7 @@ from numba import njit
 from lpmdp.core.arrays import Floats, Ints, row_of_entries, row_starts
 from lpmdp.core.errors import ModelError, TooLargeError
 from lpmdp.core.mdp import MDP
+from lpmdp.core.mixture import Mixture
 from lpmdp.core.outcomes import OutcomeRows
 from lpmdp.core.policy import Policy, same_pairs
 
@@ -41,7 +42,8 @@ def simulate(
     mdp
         A model, or a list with one per period, all with the same pairs.
     policy
-        In any form that `Policy.of` takes.
+        In any form that `Policy.of` takes, or a Mixture. Each episode then draws one policy,
+        and has that policy's propensities.
     initial
         The start distribution: by default the model's own, else uniform over the states that have
         actions. It cannot include a terminal state, since such an episode would have no rows.
@@ -60,6 +62,15 @@ def simulate(
     """
     models = [mdp] if isinstance(mdp, MDP) else list(mdp)
     _check_request(models, episodes, steps)
+    if isinstance(policy, Mixture):
+        rng = np.random.default_rng(rng)
+        drawn, parts = rng.choice(len(policy.chances), episodes, p=policy.chances), []
+        for index in np.unique(drawn):
+            own = np.flatnonzero(drawn == index)
+            shared = {"initial": initial, "terminal_reward": terminal_reward, "rng": rng}
+            part = simulate(mdp, policy.policies[index], episodes=len(own), steps=steps, **shared)
+            parts.append(part.assign(episode=own[part.episode]))
+        return pd.concat(parts).sort_values("episode", kind="stable", ignore_index=True)
     first = models[0]
     rule = Policy.of(first, policy)
     for what, periods in (("policy", rule.horizon), ("list of models", len(models))):

@@ -29,7 +29,8 @@ def write_form(block: Any, pair: LPPair, form: Form, mdp: MDP) -> Components:
     costs, bounds = (pair.payoff, pair.weight) if is_dual else (pair.weight, pair.payoff)
     relation: Any = "==" if is_dual else ">=" if is_reward else "<="
     domain = pyo.NonNegativeReals if is_dual else pyo.Reals
-    variables, constraints = [], []
+    variables: list[Any] = []
+    constraints: list[Any] = []
     with paused_collection():
         for family in across:
             variables += add_variables(block, family.variable, pyomo_keys(family, mdp), domain)

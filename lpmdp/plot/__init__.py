@@ -1,5 +1,6 @@
 """Plots. They need Matplotlib, and each takes and returns axes."""
 
+from lpmdp.plot.frontier import frontier
 from lpmdp.plot.graph import transition_graph
 from lpmdp.plot.inference import ab_monitor, markov_lags
 from lpmdp.plot.policy_sets import optimal_actions
@@ -13,6 +14,7 @@ __all__ = [
     "ab_monitor",
     "benefit_histograms",
     "convergence",
+    "frontier",
     "markov_lags",
     "occupancy",
     "optimal_actions",

@@ -29,6 +29,7 @@ def solve(
     ambiguity: Any = None,
     nature: Literal["worst", "best"] = "worst",
     policies: Any = None,
+    deterministic: bool = False,
     rtol: float | None = None,
     atol: float | None = None,
     solver: str | None = None,
@@ -47,11 +48,14 @@ def solve(
     ambiguity : a set from `lpmdp.ambiguity`, optional
         Nature picks the transition probabilities from it, as `nature` says.
     policies : a set from `lpmdp.policy_sets`, optional
+    deterministic : bool
+        Under constraints, find the best policy that does not randomise, by MILP.
     rtol, atol : float, optional
         The error is at most atol + rtol * max|value|, or the solve raises. With neither given,
         rtol is 1e-9 or as near as rounding allows.
     solver : str, optional
-        "value-iteration", "policy-iteration", "column-generation" (for constraints), or an LP solver as in `Program.solve`.
+        "value-iteration", "policy-iteration", "column-generation" (for constraints), or an LP
+        solver as in `Program.solve`.
     form : "primal" or "dual", optional
         Go through that Pyomo model.
     settings
@@ -77,10 +81,22 @@ def solve(
         raise UnsupportedError(
             f'{solver} takes no constraints. Name "column-generation", an LP solver, or none.'
         )
+    if deterministic and ambiguity is not None:
+        raise UnsupportedError("deterministic=True is for side constraints. Leave out ambiguity.")
     if ambiguity is not None:
         return checked(
             _robust().solve_robust(problem, tolerance, None, solver, form, settings), tolerance
         )
+    if deterministic and not problem.is_plain:
+        from lpmdp.solving.constrained.deterministic import solve_deterministic
+
+        def by_milp() -> Solution:
+            program = _program(problem, form or "dual", deterministic=True)
+            return program.solve(solver, rtol=rtol, atol=atol, **settings)
+
+        if policies is not None or form == "primal":
+            return by_milp()
+        return solve_deterministic(problem, tolerance, by_milp, settings.get("time_limit"))
     if policies is not None and solver in dynamic.METHODS:
         raise UnsupportedError(f"{solver} takes no policy set. Name an LP solver, or none.")
     is_direct = policies is not None and not (problem.constraints or needs_lp or solver)
@@ -158,6 +174,7 @@ def build(
     nature: Literal["worst", "best"] = "worst",
     policies: Any = None,
     policy: Any = None,
+    deterministic: bool = False,
 ) -> Program:
     """Write the problem as a Pyomo model, to read, edit, export or solve.
 
@@ -179,11 +196,16 @@ def build(
         return _robust().build_robust(
             problem, form, None if policy is None else _policy(problem, policy)
         )
-    return _program(problem, form)
+    return _program(problem, form, deterministic)
 
 
-def _program(problem: Problem, form: Literal["primal", "dual"]) -> Program:
+def _program(
+    problem: Problem, form: Literal["primal", "dual"], deterministic: bool = False
+) -> Program:
     from lpmdp.solving.program import Program  # Pyomo is slow to import
 
     check_option("form", form, ("primal", "dual"))
-    return Program(problem, form)
+    program = Program(problem, form)
+    if deterministic:
+        program.make_deterministic()
+    return program

@@ -29,11 +29,12 @@ from lpmdp.formulations.average import average_pair
 from lpmdp.formulations.components import Form, write_form
 from lpmdp.formulations.expected import with_limits
 from lpmdp.formulations.finite import finite_pair
-from lpmdp.formulations.flows import write_policy_set
+from lpmdp.formulations.flows import Flows, write_policy_set
 from lpmdp.formulations.labelled import Labelled
 from lpmdp.formulations.pair import LPPair
 from lpmdp.formulations.placement import Placement
 from lpmdp.formulations.problem import Problem
+from lpmdp.formulations.rewriting import rewrite_form
 from lpmdp.formulations.stationary import stationary_pair
 from lpmdp.solving import dynamic
 from lpmdp.solving.accuracy import checked, tolerance_of
@@ -41,6 +42,7 @@ from lpmdp.solving.constrained.edited import solve_coupled
 from lpmdp.solving.constrained.edited_primal import solve_edited_primal
 from lpmdp.solving.constrained.route import solve_by_columns
 from lpmdp.solving.constrained.runner import Runner
+from lpmdp.solving.sensitivity.changes import changed
 from lpmdp.solving.solution import Solution, SolverReport
 
 # Pyomo holds each coefficient as Python objects: about 6 GB and a minute at this limit.
@@ -121,6 +123,28 @@ class Program:
         family = (self.pair.rows if self.form == "dual" else self.pair.columns)[0]
         return Labelled(family, self.problem.mdp, self.components.variables)
 
+    def make_deterministic(self) -> None:
+        """Add binaries `deterministic.chosen`, with which each state plays one action."""
+        if self.form != "dual" or self.problem.policies is not None:
+            raise UnsupportedError("deterministic=True needs form='dual' and no policy set.")
+        self.model.deterministic = pyo.Block()
+        occupancy = self.components.variables[: self.pair.rows[0].size]
+        flows = Flows(self.model.deterministic, self.problem, occupancy)
+        flows.choices()
+        self.read_policy = flows.policy
+
+    def update(self, *, reward: Any = None, bounds: Mapping[str, float] | None = None) -> None:
+        """Change rewards or the bounds of named constraints, given as to `lpmdp.resolve`.
+
+        The Pyomo model and any edits stay, and the next solve starts from the last basis.
+        """
+        if self.problem.ambiguity is not None or self.problem.policies is not None:
+            raise UnsupportedError("An ambiguity or policy set needs a new program. Build one.")
+        problem = changed(self.problem, reward, bounds)
+        pair = lp_pair(problem)
+        rewrite_form(self.model, self.components, self.form, self.pair, pair)
+        self.problem, self.pair = problem, pair
+
     def write(self, path: str | PathLike[str]) -> None:
         """Write the model as it now stands to an .lp or .mps file, with names made from the
         labels. If writing fails, a file already at `path` stays as it was."""
@@ -145,7 +169,7 @@ class Program:
         solver : str, optional
             One of HiGHS's methods: "highs" (its own choice), "simplex", "primal-simplex", "ipm"
             or "pdlp"; or any solver that Pyomo can drive, such as "glpk" or "cbc". By default,
-            HiGHS starts from the basis of a policy.
+            HiGHS starts from the basis of the last solve, or else of a policy.
         warm_start : bool, optional
             Whether to start from that basis. A named solver starts cold unless this is true.
         time_limit : float, optional
@@ -224,8 +248,9 @@ class Program:
         """Policy iteration either supplies the basis, or takes over from the solver's policy. It
         completes the states without start mass, and restores what the solver's tolerances lost."""
         problem, began = self.problem, perf_counter()
-        answer = dynamic.find_answer(problem, tolerance) if is_warm else None
-        basis = None if answer is None else placement.basis(answer.choice)
+        basis = self.last_basis(placement.matrix) if is_warm else None
+        answer = dynamic.find_answer(problem, tolerance) if is_warm and basis is None else None
+        basis = basis if answer is None else placement.basis(answer.choice)
         outcome = self.run(placement.matrix, solver, basis, options)
         if outcome.status == "limit":
             raise SolveError(

@@ -73,14 +73,17 @@ def explained(
 
 
 def _nearest_alone(
-    aimless: Coupling, row: int, is_high: bool, oracle: Oracle, pool: list[Column]
+    coupling: Coupling, row: int, is_high: bool, oracle: Oracle, pool: list[Column]
 ) -> float:
-    """How near the row can come to its bound, while the other rows hold."""
-    side = -1.0 if is_high else 1.0
-    rest = aimless.select(np.arange(len(aimless.low)) != row)
-    extras = replace(rest.extras, reward=side * aimless.extras.rows[[row]].toarray()[0])
-    rest = replace(rest, reward=side * aimless.rows[[row]].toarray()[0], extras=extras)
     try:
-        return side * generate(rest, oracle, EXACT, pool).value + 0.0
+        return extreme(coupling, row, -1.0 if is_high else 1.0, oracle, pool)
     except Conflict:
         return np.nan
+
+
+def extreme(coupling: Coupling, row: int, side: float, oracle: Oracle, pool: list[Column]) -> float:
+    """The highest (side 1) or lowest (-1) that a row can be, while the other rows hold."""
+    rest = coupling.select(np.arange(len(coupling.low)) != row)
+    extras = replace(rest.extras, reward=side * coupling.extras.rows[[row]].toarray()[0])
+    rest = replace(rest, reward=side * coupling.rows[[row]].toarray()[0], offset=0.0, extras=extras)
+    return side * generate(rest, oracle, EXACT, pool).value + 0.0

@@ -81,6 +81,25 @@ class Coupling:
             extras=replace(self.extras, rows=self.extras.rows[kept]),
         )
 
+    def with_row(self, cost: Floats, low: float, high: float) -> Coupling:
+        """With one more row, over the occupancies alone."""
+        blank = sp.csr_array((1, len(self.extras.low)))
+        return replace(
+            self,
+            rows=sp.vstack([self.rows, sp.csr_array(cost[None])], format="csr"),
+            low=np.append(self.low, low),
+            high=np.append(self.high, high),
+            names=(*self.names, ""),
+            extras=replace(self.extras, rows=sp.vstack([self.extras.rows, blank], format="csr")),
+        )
+
+    def has_rows_of(self, other: Coupling) -> bool:
+        return (
+            (self.names, self.extras.names) == (other.names, other.extras.names)
+            and np.array_equal([self.low, self.high], [other.low, other.high])
+            and (self.rows != other.rows).nnz == 0
+        )
+
     def aimless(self) -> Coupling:
         """With an objective of 0."""
         extras = replace(self.extras, reward=np.zeros_like(self.extras.reward))

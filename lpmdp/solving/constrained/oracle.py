@@ -15,7 +15,7 @@ from lpmdp.core.structure import end_components, steps_to
 from lpmdp.dp.average import long_run, solve_average
 from lpmdp.dp.backward import solve_finite
 from lpmdp.dp.chain import Chain, Strategy, policy_rows
-from lpmdp.dp.iteration import solve_discounted
+from lpmdp.dp.discounted import solve_discounted
 from lpmdp.dp.pivoting import cycling_states, solve_exactly
 from lpmdp.dp.system import STOP, Answer, System, Tolerance
 from lpmdp.dp.total import stopping_policy
@@ -114,6 +114,8 @@ class Oracle:
             rows = zip(self.problem.stages, reward.reshape(-1, self.n_pairs), strict=True)
             return solve_finite([s.with_reward(r, self.nothing) for s, r in rows], self.nothing)
         kept, last = self.kept, self.last
+        if kept is not None and not len(kept):  # the process starts in a terminal state
+            return Answer(self.nothing, np.full(len(self.nothing), STOP), 0.0, "", 0)
         system = self._system.with_reward(reward if kept is None else reward[kept], self.nothing)
         if self.is_average:
             return solve_average(system, tolerance, None if last is None else last.choice)

@@ -11,9 +11,15 @@ import numpy as np
 import pandas as pd
 
 from lpmdp.core.arrays import Floats
+from lpmdp.core.errors import UnsupportedError
 from lpmdp.solving.constrained.coupling import Coupling
-from lpmdp.solving.constrained.oracle import Column
+from lpmdp.solving.constrained.curve import Curve, Piece
+from lpmdp.solving.constrained.oracle import Column, Oracle
+from lpmdp.solving.constrained.vertex import spare_pairs
 from lpmdp.solving.mixed import MixedCertificate, MixedSolution
+
+# Finding a slope at a kink takes several solves, which is done unasked for this many rows.
+MOST_PRICED = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,8 +108,75 @@ class ConstrainedSolution(MixedSolution):
 
     @property
     def shadow_prices(self) -> pd.Series:
-        """By constraint: the change in the objective per unit rise of the bound."""
-        return self.duals.rename("shadow_price")
+        """By constraint: the change in the objective per unit rise of the bound.
+
+        At a kink this is the slope to the right, or to the left if the bound cannot rise. With
+        integer variables, or more than 20 rows, it is the LP's dual.
+        """
+        prices = self.duals.rename("shadow_price").copy()
+        if self.evidence.coupling is not None and len(prices) <= MOST_PRICED:
+            for row in self._possible_kinks:
+                slopes = (self._piece(row, side).slope for side in (1.0, -1.0))
+                prices.iloc[row] = next(filter(np.isfinite, slopes), prices.iloc[row])
+        return prices
+
+    @property
+    def slopes(self) -> pd.DataFrame:
+        """By constraint: the objective's slope in the bound to its `left` and to its `right`.
+
+        They differ at a kink. A slope is infinite on a side where the problem is infeasible.
+        """
+        rows = range(len(self.duals))
+        slopes = [[self._piece(row, side).slope for side in (-1.0, 1.0)] for row in rows]
+        return pd.DataFrame(slopes, self.duals.index, ["left", "right"])
+
+    @property
+    def bound_ranges(self) -> pd.DataFrame:
+        """By constraint: the `low` and `high` bound between which its shadow `price` holds."""
+        table = []
+        for row in range(len(self.duals)):
+            left, right = self._piece(row, -1.0), self._piece(row, 1.0)
+            coupling, level = self._coupling, self.expected.iloc[row]
+            bound = min(coupling.low[row], coupling.high[row], key=lambda end: abs(end - level))
+            price = right.slope if right.length else left.slope
+            holds_left = np.isclose(left.slope, price, rtol=1e-6, atol=0)
+            low = bound - left.length if holds_left else bound
+            table.append([bound, price, low, bound + right.length])
+        return pd.DataFrame(table, self.duals.index, ["bound", "price", "low", "high"])
+
+    @property
+    def _coupling(self) -> Coupling:
+        if self.evidence.coupling is None:
+            raise UnsupportedError(
+                "Slopes need a linear program over the occupancies of all policies, without "
+                "integer variables. Solve again with other bounds instead."
+            )
+        return self.evidence.coupling
+
+    @cached_property
+    def _possible_kinks(self) -> list[int]:
+        """The tight rows, unless the policy has one spare pair for each, as at a proper vertex."""
+        coupling, x = self._coupling, self.occupancy_array.ravel()
+        level, y = self.expected.to_numpy(), self.variables.to_numpy()
+        room = np.minimum(coupling.high - level, level - coupling.low)
+        tight = np.flatnonzero((room <= coupling.leeway(x, y)) | (self.duals.to_numpy() != 0))
+        if len(self.parts) == 1 and not len(y) and self.duals.iloc[tight].all():
+            spare, _ = spare_pairs(self.policy, x)
+            if len(spare) == len(tight) and (self.policy.weights.ravel()[spare] > 1e-7).all():
+                return []
+        return tight.tolist()
+
+    @cached_property
+    def _pieces(self) -> dict[tuple[int, float], Piece]:
+        return {}
+
+    def _piece(self, row: int, side: float) -> Piece:
+        if (row, side) not in self._pieces:
+            coupling = self._coupling
+            curve = Curve(coupling, Oracle(self.problem, coupling.counted), row, self.evidence.pool)
+            slope, length = curve.piece(side)
+            self._pieces[row, side] = Piece(coupling.sign * slope + 0.0, length)
+        return self._pieces[row, side]
 
     @property
     def variables(self) -> pd.Series:

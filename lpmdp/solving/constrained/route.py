@@ -19,6 +19,7 @@ from lpmdp.solving.constrained.generation import Conflict, Plan, generate
 from lpmdp.solving.constrained.oracle import Column, Offer, Oracle
 from lpmdp.solving.constrained.realising import Trial, lotteries, try_out
 from lpmdp.solving.constrained.result import ConstrainedSolution, Evidence
+from lpmdp.solving.constrained.vertex import at_vertex
 from lpmdp.solving.solution import SolverReport
 
 METHOD = "column-generation"
@@ -60,7 +61,7 @@ def realised(plan: Plan, coupling: Coupling, oracle: Oracle, tolerance: Toleranc
     for lottery in lotteries(plan, oracle):
         trial = try_out(oracle.problem, coupling, lottery, plan.extras, tolerance)
         if trial is not None and trial.attains(plan.value, tolerance):
-            return trial
+            return at_vertex(trial, plan, oracle, tolerance)
     value = coupling.sign * plan.value
     for ray in (column for column in plan.columns if column.is_ray):
         state = oracle.problem.mdp.name_state(int(ray.visits.argmax()))
@@ -99,7 +100,12 @@ def certified(
         if tolerance.strict or not is_rounding:
             raise SolveError(f"{message} Raise rtol or atol, or rescale the model.", report.status)
         warnings.warn(f"{message} Rounding allows no better.", NumericalWarning, stacklevel=5)
-    terminal = 0.0 if offer.gain is not None else problem.mdp.terminal_values
+    # The offer's rewards have the terminal values folded in, so its values lack them.
+    ends = problem.mdp.terminal_values * (offer.gain is None)
+    if problem.horizon is not None:
+        ends = np.array(
+            [*(m.terminal_values for m in problem.periods), problem.mdp.sign * problem.final]
+        )
     names = pd.Index(coupling.names, name="constraint", dtype=object)
     evidence = Evidence(
         objective=sign * trial.value + 0.0,
@@ -108,7 +114,7 @@ def certified(
         activity=pd.Series(coupling.activity(trial.x, trial.y), names),
         duals=pd.Series(sign * prices + 0.0, names),
         variables=dict(zip(coupling.extras.names, trial.y.tolist(), strict=True)),
-        values=sign * offer.values + terminal,
+        values=sign * offer.values + ends,
         gain=None if offer.gain is None else sign * offer.gain,
         coupling=coupling,
         pool=pool or [],

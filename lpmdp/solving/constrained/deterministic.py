@@ -1,0 +1,132 @@
+"""The best deterministic policy under side constraints, which is NP-hard to find.
+
+A MILP does it where a constant ties occupancies to binary choices. No such constant exists if a
+policy can cycle under `Total`, and the MILP is loose for multichain policies under `Average`. There
+the same search is run by branching on actions, with column generation for the bounds.
+"""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import count
+from time import perf_counter
+
+import numpy as np
+
+from lpmdp.core.arrays import Bools
+from lpmdp.core.errors import InfeasibleError, SolveError, UnboundedError, UnsupportedError
+from lpmdp.core.policy import Policy
+from lpmdp.dp.system import STOP, Tolerance
+from lpmdp.formulations.problem import Problem
+from lpmdp.solving.constrained.coupling import Coupling
+from lpmdp.solving.constrained.generation import Conflict, Plan, generate
+from lpmdp.solving.constrained.oracle import Column, Oracle
+from lpmdp.solving.constrained.realising import Trial, state_totals, try_out
+from lpmdp.solving.constrained.result import ConstrainedSolution
+from lpmdp.solving.constrained.route import certified, planned
+from lpmdp.solving.solution import Solution, SolverReport
+
+MOST_NODES = 20_000
+
+
+def solve_deterministic(
+    problem: Problem,
+    tolerance: Tolerance,
+    by_milp: Callable[[], Solution],
+    time_limit: float | None,
+) -> ConstrainedSolution:
+    """By the MILP if its answer can be certified, and otherwise by branching."""
+    try:
+        solution = by_milp()
+    except InfeasibleError:
+        raise _infeasible(problem, tolerance) from None
+    except (SolveError, UnsupportedError) as error:
+        if getattr(error, "status", None) == "limit":
+            raise
+        solution = _branch(problem, tolerance, time_limit or np.inf)
+    assert isinstance(solution, ConstrainedSolution)
+    # The objective is a step function of each bound, so no price describes it.
+    activity = solution.evidence.activity[: len(problem.constraints)]
+    changes = {"activity": activity, "duals": activity * np.nan, "variables": {}, "coupling": None}
+    return replace(solution, evidence=replace(solution.evidence, **changes))  # type: ignore[arg-type]
+
+
+def _infeasible(problem: Problem, tolerance: Tolerance) -> InfeasibleError:
+    """Raises the conflict, in the user's constraints alone, if even randomising does not help."""
+    coupling = Coupling.of(problem)
+    planned(coupling.aimless(), Oracle(problem, coupling.counted), tolerance, [])
+    names = ", ".join(map(repr, problem.constraints))
+    return InfeasibleError(
+        f"No deterministic policy meets {names}, though a randomised one does. "
+        "Leave out deterministic=True, or loosen the bounds.",
+        "infeasible",
+    )
+
+
+def _branch(problem: Problem, tolerance: Tolerance, time_limit: float) -> ConstrainedSolution:
+    """Best-first search. A node allows some of the pairs."""
+    began, coupling, order = perf_counter(), Coupling.of(problem), count()
+    n_pairs, nothing = problem.mdp.n_pairs, np.zeros(0)
+    nodes = [(-np.inf, 0, np.ones(len(coupling.reward), dtype=bool), list[Column]())]
+    best: Trial | None = None
+    bound, offer, visited = -np.inf, None, 0
+    while nodes and not (best and best.attains(-nodes[0][0], tolerance)):
+        if (visited := visited + 1) > MOST_NODES or perf_counter() - began > time_limit:
+            raise SolveError(
+                f"The search for a deterministic policy stopped after {visited - 1:,} nodes. "
+                "Allow randomising, or use a smaller model.",
+                "limit",
+            )
+        *_, allowed, inherited = heapq.heappop(nodes)
+        oracle = Oracle(problem, coupling.counted, allowed)
+        pool = [c for c in inherited if not (_plays(c, n_pairs) & ~allowed).any()]
+        pool = pool if any(not column.is_ray for column in pool) else []
+        try:
+            plan: Plan | None = generate(coupling, oracle, tolerance, pool)
+        except (Conflict, InfeasibleError):
+            continue
+        except UnboundedError:
+            plan = None
+        for column in (c for c in pool if not c.is_ray):
+            x = column.spread(n_pairs)
+            is_better = best is None or coupling.value(x, nothing) > best.value + best.error
+            if is_better and (coupling.violation(x, nothing) <= coupling.leeway(x, nothing)).all():
+                lottery = [(1.0, Policy(problem.mdp, column.choice))]
+                trial = try_out(problem, coupling, lottery, nothing, tolerance)
+                if trial and trial.is_feasible:
+                    best, offer = trial, oracle.best(0 * x, 0 * x)
+        ceiling = np.inf if plan is None else plan.bound
+        pair = _disputed(plan, oracle, allowed)
+        if pair is None or (best and best.attains(ceiling, tolerance)):
+            bound = max(bound, ceiling) if plan else bound
+            continue
+        this = np.arange(len(allowed)) == pair
+        rivals = (state_totals(problem.mdp, this.astype(float)) > 0) & ~this
+        for child in (allowed & ~rivals, allowed & ~this):
+            heapq.heappush(nodes, (-ceiling, next(order) + 1, child, plan.columns if plan else []))
+    if best is None or offer is None:
+        raise _infeasible(problem, tolerance)
+    bound = max(bound, -nodes[0][0]) if nodes else bound
+    report = SolverReport("branch-and-bound", visited, perf_counter() - began)
+    return certified(best, bound, np.zeros(len(coupling.low)), offer, report, tolerance)
+
+
+def _plays(column: Column, n_pairs: int) -> Bools:
+    return column.spread(n_pairs, (column.choice != STOP).astype(float)) > 0
+
+
+def _disputed(plan: Plan | None, oracle: Oracle, allowed: Bools) -> int | None:
+    """A pair of the busiest state in which the plan's policies differ."""
+    mdp = oracle.problem.mdp
+    played, flow = allowed, allowed.astype(float)
+    if plan is not None:
+        played = np.any([_plays(column, mdp.n_pairs) for column in plan.columns], axis=0)
+        flow = plan.occupancy(mdp.n_pairs)
+        if oracle.is_average:
+            for column in plan.columns:
+                flow += column.spread(mdp.n_pairs, oracle.passage(column.choice)[1])
+    is_open = played & (state_totals(mdp, played.astype(float)) > 1)
+    stake = np.where(is_open, state_totals(mdp, flow) - flow / 2, -1.0)
+    return int(stake.argmax()) if is_open.any() else None

@@ -1,0 +1,108 @@
+"""From an optimal policy to one that randomises no more often than there are tight rows."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+import scipy.sparse as sp
+
+from lpmdp.backends.highs import PRECISE, Highs
+from lpmdp.backends.matrix import Matrix
+from lpmdp.core.arrays import Floats, Ints
+from lpmdp.core.errors import SolveError
+from lpmdp.core.policy import Policy
+from lpmdp.dp.system import Tolerance
+from lpmdp.solving.constrained.generation import Conflict, Plan, generate
+from lpmdp.solving.constrained.oracle import Oracle
+from lpmdp.solving.constrained.realising import Trial, lotteries, policy_from, try_out
+
+# Each spare pair costs one evaluation, so more than this are first thinned out in bulk.
+MOST_SPARE = 40
+
+
+def spare_pairs(policy: Policy, x: Floats) -> tuple[Ints, Ints]:
+    """The occupancies played beside the likeliest of their state, and that one for each."""
+    mdp, played = policy.mdp, np.flatnonzero((policy.weights.ravel() > 0) & (x > 0))
+    played = played[np.argsort(-policy.weights.ravel()[played], kind="stable")]
+    state = played // mdp.n_pairs * mdp.n_states + mdp.pair_state[played % mdp.n_pairs]
+    _, first, group = np.unique(state, return_index=True, return_inverse=True)
+    main = played[first][group]
+    return played[played != main], main[played != main]
+
+
+def at_vertex(trial: Trial, plan: Plan, oracle: Oracle, tolerance: Tolerance) -> Trial:
+    """A trial as good as this one with as few spare pairs as can be found."""
+
+    def count(trial: Trial) -> int:
+        return len(spare_pairs(trial.evaluated.policy, trial.x)[0])
+
+    if len(trial.evaluated.parts) > 1:
+        return trial
+    needed = np.count_nonzero(plan.prices)
+    for step in (_thinned, _pivoted):
+        if count(trial) <= (max(needed, MOST_SPARE) if step is _thinned else needed):
+            continue
+        with suppress(Conflict, SolveError, np.linalg.LinAlgError):
+            policy = step(trial, plan, oracle)
+            other = try_out(oracle.problem, trial.coupling, [(1.0, policy)], trial.y, tolerance)
+            if other and other.attains(plan.value, tolerance) and count(other) < count(trial):
+                trial = other
+    return trial
+
+
+def _thinned(trial: Trial, plan: Plan, oracle: Oracle) -> Policy:
+    """Break the ties: optimise a random reward over the optimal policies that use these pairs."""
+    coupling, extras = trial.coupling, trial.coupling.extras
+    floor = plan.value - coupling.offset - extras.reward @ trial.y
+    tied = coupling.with_row(coupling.reward, floor - 1e-11 * abs(floor), np.inf).aimless()
+    reward = np.random.default_rng(0).random(len(trial.x)) * oracle.counted
+    tied = replace(tied, reward=reward, extras=replace(tied.extras, low=trial.y, high=trial.y))
+    used = sum(c.spread(oracle.n_pairs, np.ones(c.choice.shape)) for c in plan.columns)
+    narrow = Oracle(oracle.problem, oracle.counted, np.asarray(used) > 0)
+    found = generate(tied, narrow, Tolerance(1e-8), list(plan.columns))
+    return next(lotteries(found, narrow))[0][1]
+
+
+def _pivoted(trial: Trial, plan: Plan, oracle: Oracle) -> Policy:
+    """Solve the LP in the spare pairs alone. Changing one state's probabilities moves all
+    occupancies along a line, so one evaluation gives each spare pair's column exactly."""
+    coupling, solution = trial.coupling, trial.evaluated.parts[0][1]
+    x, weights = np.nan_to_num(trial.x, posinf=0.0), solution.policy.weights.ravel().copy()
+    spare, main = spare_pairs(solution.policy, x)
+    is_faint = x[spare] < 1e-13 * x.sum()
+    faint, spare, main = spare[is_faint], spare[~is_faint], np.unique(main[~is_faint])
+    if len(spare) > 4 * MOST_SPARE:
+        return solution.policy
+    both = np.concatenate([spare, main])
+
+    def effect(pair: int) -> Floats:
+        halved = weights.copy()
+        halved[pair] /= 2
+        moved = replace(solution, policy=policy_from(oracle.problem, [halved])).occupancy_array
+        change = np.nan_to_num(moved.ravel(), posinf=0.0) - x
+        return np.r_[change[both] / x[both], coupling.rows @ change, coupling.reward @ change]
+
+    flow = np.zeros(0)
+    if m := len(spare):
+        # The variables become the relative changes in the spare occupancies.
+        effects = np.array([effect(pair) for pair in spare])
+        effects = np.linalg.solve(effects[:, :m], effects).T
+        scale = np.abs(effects).max(axis=1).clip(min=np.finfo(float).tiny)
+        scale[: len(both)] = 1.0
+        activity = coupling.activity(x, trial.y)
+        low = np.r_[-np.ones(len(both)), (coupling.low - activity).clip(max=0)]
+        high = np.r_[np.full(len(both), np.inf), (coupling.high - activity).clip(min=0)]
+        with np.errstate(over="ignore"):
+            A, ends = effects / scale[:, None], np.array([low, high]) / scale[:-1]
+        columns = -np.ones(m), np.full(m, np.inf), np.zeros(m, dtype=bool)
+        matrix = Matrix(sp.csc_array(A[m:-1]), A[-1], 0.0, True, *ends[:, m:], *columns)
+        outcome = Highs(matrix, "simplex", PRECISE).run()
+        if outcome.x is None:
+            return solution.policy
+        flow = 1 + effects[: len(both)] @ outcome.x
+    moved = np.zeros(len(x))
+    moved[both] = np.where(flow > 1e-9, flow * x[both], 0.0)
+    weights[faint] = 0.0
+    return policy_from(oracle.problem, [moved, weights])

@@ -1,0 +1,1 @@
+"""How a solution responds to changes in rewards, bounds and transition probabilities."""
