@@ -1,6 +1,7 @@
 """Robust solves against Storm and against nominal QuantEcon solves, and their memory.
 
-Every answer is checked to 1e-6 against a tighter solve. Times leave out building each library's
+Every answer is within 1e-6: lpmdp's by its certificate, the peers' against a tighter solve.
+Times leave out building each library's
 model and compiling; lpmdp's include checking the set and certifying the answer.
 """
 
@@ -17,7 +18,7 @@ from benchmarks.timing import best_time, geometric_mean, print_table
 from lpmdp import ambiguity
 
 ACCURACY = 1e-6
-# Storm reads its model from a text file, and needs minutes at the full sizes.
+# Smaller, since Storm reads its model from a text file and is run at several precisions.
 STORM_SIZES = {"random": 10_000, "grid": 10_000, "inventory": 201, "tandem": 10_000}
 
 
@@ -26,7 +27,7 @@ def intervals(mdp):
 
 
 def time_lpmdp(mdp, discount, doubt):
-    """The time to 1e-6, and reference values."""
+    """The time to a certified 1e-6, and the solution."""
     criterion = lp.Discounted(discount)
     seconds, solution = best_time(lambda: lp.solve(mdp, criterion, ambiguity=doubt, atol=ACCURACY))
     assert solution.error <= ACCURACY

@@ -7,10 +7,11 @@ import numpy as np
 import scipy.sparse as sp
 from numba import njit
 
-from lpmdp.ambiguity.base import AmbiguitySet, Nature, Support, capped, radii
+from lpmdp.ambiguity.base import AmbiguitySet, Support, capped, radii
 from lpmdp.ambiguity.inequalities import Inequalities
-from lpmdp.ambiguity.outcomes import Outcomes
-from lpmdp.core.arrays import Floats, Ints, as_floats
+from lpmdp.ambiguity.nature import Nature
+from lpmdp.ambiguity.outcomes import Outcomes, unlabelled
+from lpmdp.core.arrays import Floats, Ints
 from lpmdp.core.errors import ModelError
 from lpmdp.core.validation import ROW_SUM_TOLERANCE, check_probabilities, check_sums
 
@@ -91,7 +92,7 @@ class Band(AmbiguitySet):
         return running - width, running + width
 
     def _given(self, outcomes: Outcomes) -> tuple[Floats, Floats]:
-        lower, upper = as_floats(self.lower, "lower"), as_floats(self.upper, "upper")
+        lower, upper = unlabelled(self.lower, "lower"), unlabelled(self.upper, "upper")
         if lower.shape != upper.shape or not lower.ndim or np.isnan(lower + upper).any():
             raise ModelError("lower and upper must be arrays of numbers, of one shape.")
         lower = np.maximum.accumulate(lower, axis=-1)

@@ -4,32 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, is_dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-import scipy.sparse as sp
 
-from lpmdp.ambiguity.inequalities import Inequalities, indicator
+from lpmdp.ambiguity.inequalities import Inequalities
+from lpmdp.ambiguity.nature import Extreme, Nature, Side
 from lpmdp.ambiguity.outcomes import Outcomes
-from lpmdp.core.arrays import EPS, Floats, Ints, as_floats, frozen
+from lpmdp.core.arrays import Floats, Ints, as_floats
 from lpmdp.core.errors import ModelError, UnsupportedError, check_option
 from lpmdp.core.mdp import MDP
-from lpmdp.dp.system import unsigned
 
-Side = Literal["worst", "best"]
 Support = Literal["nominal", "listed", "all"]
 
 # Stands in for an infinite radius, and leaves room for products.
 LARGEST_RADIUS = 1e100
-
-
-class Extreme(NamedTuple):
-    """Each row's extreme expectation, within `error`, and distributions that attain them."""
-
-    value: Floats
-    probabilities: Floats
-    error: float
 
 
 class AmbiguitySet:
@@ -85,7 +75,7 @@ class AmbiguitySet:
     def minimise(self, nature: Nature, rows: Ints, z: Floats, p: Floats) -> float:
         """Write each row's minimiser of `p @ z` into p; return the error beyond plain rounding."""
         if type(self).worst_row is AmbiguitySet.worst_row:
-            return nature.inequalities.minimise(nature.outcomes.start, rows, z, p)
+            return nature.inequalities.minimise(nature.outcomes, rows, z, p)
         for row in rows:
             span = slice(nature.start[row], nature.start[row + 1])
             p[span] = self.worst_row(nature.nominal[span], z[span].copy())
@@ -194,65 +184,3 @@ def radii(outcomes: Outcomes, radius: Any) -> Floats:
         row = outcomes.name_row(int(found.argmin()))
         raise ModelError(f"The radius for {row} is {found.min()}. Give a number from 0 up.")
     return found
-
-
-class Nature:
-    """A set bound to rows. It keeps each row's sort order between calls, so one thread at a time
-    may work on a row. Arrays over outcomes follow `outcomes`, which omits those ruled out."""
-
-    def __init__(self, ambiguity: AmbiguitySet, outcomes: Outcomes) -> None:
-        if ambiguity.rectangular == "s" and outcomes.mdp is None:
-            raise UnsupportedError("Bare rows belong to no state. Use rectangular='sa'.")
-        self.set, self.outcomes = ambiguity, outcomes
-        self.start, self.nominal = unsigned(outcomes.start), frozen(outcomes.nominal)
-        self.parameters: Any = tuple(
-            frozen(x) if isinstance(x, np.ndarray) else x for x in ambiguity.parameters(outcomes)
-        )
-        self.order = np.arange(len(self.nominal), dtype=np.uint32)
-        self.longest = int(np.diff(outcomes.start).max())
-        self._inequalities: Inequalities | None = None
-
-    @property
-    def inequalities(self) -> Inequalities:
-        """The linear description, for a polyhedral set."""
-        if self._inequalities is None:
-            self._inequalities = self.set.inequalities(self)
-        return self._inequalities
-
-    def layout(self) -> Any:
-        """The rows of each state and the outcomes of each row, as kernels take them."""
-        return *map(unsigned, self.outcomes.mdp.choices), self.start
-
-    def rounding(self, scale: float) -> float:
-        """A bound on the rounding in a row's value, where |z| and its spread are at most `scale`."""
-        return 2 * (self.longest + 8) * EPS * scale
-
-    def extreme(self, z: Floats, nature: Side = "worst") -> Extreme:
-        """The least ("worst") or greatest ("best") expectation of z, given over outcomes.
-
-        A row of an s-rectangular set is treated as if its action were the only one played.
-        """
-        check_option("nature", nature, ("worst", "best"))
-        z = as_floats(z, "z")
-        if z.shape != self.nominal.shape or not np.isfinite(z).all():
-            raise ModelError(f"z must hold a finite number for each of {len(self.order)} outcomes.")
-        p, rows = np.empty_like(z), unsigned(np.arange(self.outcomes.n_rows))
-        error = self.set.minimise(self, rows, z if nature == "worst" else -z, p)
-        return Extreme(self.outcomes.sums(p * z), p, error + self.rounding(2 * np.abs(z).max()))
-
-    def incidence(self) -> sp.csr_array:
-        """The matrix, rows by outcomes, that sums each row."""
-        return indicator(self.outcomes.row, self.outcomes.n_rows)
-
-    def units(self) -> tuple[Ints, Ints]:
-        """The unit (row or state) that each row is decided with, and each unit's first row."""
-        rows = np.arange(self.outcomes.n_rows)
-        if self.set.rectangular == "sa":
-            return rows, rows
-        _, first, unit = np.unique(self.outcomes.mdp.pair_state, True, True)
-        return unit, first
-
-    def totals(self) -> tuple[sp.csr_array, Ints]:
-        """The matrix that sums the outcomes of each unit, and the first row of each."""
-        unit, first = self.units()
-        return indicator(unit[self.outcomes.row], len(first)), first

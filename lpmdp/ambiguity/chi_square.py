@@ -5,7 +5,8 @@ from math import sqrt
 
 from numba import njit
 
-from lpmdp.ambiguity.base import Ball, Nature
+from lpmdp.ambiguity.base import Ball
+from lpmdp.ambiguity.nature import Nature
 from lpmdp.ambiguity.sorting import sort_row
 from lpmdp.core.arrays import Floats, Ints
 

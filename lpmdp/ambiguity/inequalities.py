@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from lpmdp.ambiguity.outcomes import Outcomes
 from lpmdp.core.arrays import Floats, Ints, entries_of_rows
 from lpmdp.core.errors import ModelError, SolveError
 
@@ -59,13 +60,13 @@ class Inequalities:
         owner = np.repeat(np.arange(len(rows)), [len(b) for b in d])
         return cls(sp.block_diag(C, "csr"), sp.block_diag(D, "csr"), np.concatenate(d), owner)
 
-    def minimise(self, start: Ints, rows: Ints, z: Floats, p: Floats) -> float:
+    def minimise(self, outcomes: Outcomes, rows: Ints, z: Floats, p: Floats) -> float:
         """Minimise `p @ z` on the given rows by one LP. Returns the largest duality gap."""
         from scipy.optimize import linprog
 
         if not len(rows):
             return 0.0
-        rows = rows.astype(np.int64)
+        rows, start = rows.astype(np.int64), outcomes.start
         used, lengths = entries_of_rows(start, rows), np.diff(start)[rows]
         first, row = np.cumsum(lengths) - lengths, np.repeat(np.arange(len(rows)), lengths)
         place = np.full(len(start) - 1, -1)
@@ -86,7 +87,10 @@ class Inequalities:
             options={"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10},
         )
         if result.status == 2:
-            raise ModelError("The ambiguity set holds no distribution for some row. Widen it.")
+            if len(rows) > 1:  # halve until the empty row is found
+                return max(self.minimise(outcomes, half, z, p) for half in np.array_split(rows, 2))
+            name = outcomes.name_row(rows[0])
+            raise ModelError(f"The ambiguity set holds no distribution for {name}. Widen it.")
         if result.status != 0:
             raise SolveError("HiGHS found no worst case in the ambiguity set.", result.message)
         found = np.maximum(result.x[: len(row)], 0)

@@ -7,8 +7,9 @@ import numpy as np
 import scipy.sparse as sp
 from numba import njit
 
-from lpmdp.ambiguity.base import AmbiguitySet, Ball, Nature, Support, radii
+from lpmdp.ambiguity.base import AmbiguitySet, Ball, Support, radii
 from lpmdp.ambiguity.inequalities import Inequalities
+from lpmdp.ambiguity.nature import Nature
 from lpmdp.ambiguity.outcomes import Outcomes
 from lpmdp.ambiguity.sorting import sort_row
 from lpmdp.core.arrays import Floats, Ints

@@ -6,7 +6,8 @@ from math import exp, expm1, log, log1p, sqrt
 import numpy as np
 from numba import njit
 
-from lpmdp.ambiguity.base import Ball, Nature, Support
+from lpmdp.ambiguity.base import Ball, Support
+from lpmdp.ambiguity.nature import Nature
 from lpmdp.ambiguity.outcomes import Outcomes
 from lpmdp.ambiguity.sorting import longest
 from lpmdp.core.arrays import EPS, Floats, Ints

@@ -7,8 +7,9 @@ import numpy as np
 import scipy.sparse as sp
 from numba import njit, uint64
 
-from lpmdp.ambiguity.base import Ball, Nature, Support, radii
+from lpmdp.ambiguity.base import Ball, Support, radii
 from lpmdp.ambiguity.inequalities import Inequalities
+from lpmdp.ambiguity.nature import Nature
 from lpmdp.ambiguity.outcomes import Outcomes
 from lpmdp.ambiguity.sorting import longest, sort_row
 from lpmdp.core.arrays import EPS, Floats, Ints
@@ -50,11 +51,11 @@ class L1(Ball):
 
     def balance(self, nature: Nature, states: Ints, z: Floats, p: Floats, weights: Floats) -> float:
         ball = nature.order, nature.nominal, *nature.parameters
-        return _balance(states, nature.layout(), ball, z, p, weights)
+        return _balance(states, nature.layout, ball, z, p, weights)
 
     def reply(self, nature: Nature, states: Ints, z: Floats, p: Floats, weights: Floats) -> float:
         ball = nature.order, nature.nominal, *nature.parameters
-        _reply(states, nature.layout(), ball, z, p, weights)
+        _reply(states, nature.layout, ball, z, p, weights)
         return 0.0
 
     def inequalities(self, nature: Nature) -> Inequalities:
@@ -105,10 +106,21 @@ def _balance(states: Ints, layout: Any, ball: Any, z: Floats, p: Floats, weights
                 least, most = min(least, z[k]), max(most, z[k])
                 p[k] = q[k]
             mean[a], weights[row] = total, 0.0
+            rate[a] = 1 / (most - least) if most - least > 1e-290 else 0.0
             sure = max(least, total - budget * (most - least))
             if sure > level:
                 level, leader = sure, row
         weights[leader] = 1.0
+        for _ in range(4):  # a head start: the same steps, as if all mass lay on the greatest z
+            needed, slope = 0.0, 0.0
+            for a in range(count):
+                if mean[a] > level:
+                    needed, slope = needed + (mean[a] - level) * rate[a], slope + rate[a]
+            if needed <= 1.01 * budget:
+                break
+            for a in range(count):
+                weights[pairs[begin + a]] = rate[a] / slope * (mean[a] > level)
+            level += (needed - budget) / slope
         for a in range(count):
             if mean[a] > level:
                 row = pairs[begin + a]

@@ -58,7 +58,11 @@ class Outcomes:
 
         A table `like` that is shaped like P, and not like the disturbances, asks for successors.
         """
-        shape = None if like is None else np.shape(like)
+        shape = np.shape(
+            like
+            if hasattr(like, "shape") or isinstance(like, Mapping)
+            else as_floats(like, "The set's table")
+        )
         merged = sp.issparse(like) or (shape == mdp.P.shape and mdp.n_pairs != mdp.n_states)
         if merged or not (isinstance(mdp, OutcomeMDP) and mdp.rows.disturbed):
             P = mdp.P
@@ -100,6 +104,13 @@ class Outcomes:
         """The reward of each outcome, spelt out."""
         return self.mdp.reward[self.row] if self.reward is None else self.reward
 
+    @property
+    def levels(self) -> Floats:
+        """The value of the disturbance in each outcome."""
+        levels = np.zeros(self.mdp.rows.outcome.max() + 1)
+        levels[self.mdp.rows.outcome] = self.mdp.rows.level
+        return levels[self.column]
+
     def sums(self, amounts: Any) -> Any:
         """The total of each row."""
         return np.add.reduceat(amounts, self.start[:-1])
@@ -138,7 +149,9 @@ class Outcomes:
         row per row (per state, for disturbances).
         """
         column = self.column if column is None else column
-        table: Any = as_csr(given, what, False) if sp.issparse(given) else as_floats(given, what)
+        if isinstance(given, Mapping | pd.Series) and self.mdp is not None and not self.disturbed:
+            given = self.mdp.over_states(given, what)
+        table: Any = as_csr(given, what, False) if sp.issparse(given) else unlabelled(given, what)
         if table.ndim == 0:
             return np.full(len(column), table)
         mdp, lead, width = self.mdp, table.shape[:-1], table.shape[-1]
@@ -245,15 +258,29 @@ class Outcomes:
         mdp = self.mdp
         successor = self.successor if successor is None else successor
         rows = OutcomeRows(
-            *(self.start, self.column, np.empty(0), probabilities),
+            *(
+                self.start,
+                self.column,
+                self.levels if self.disturbed else np.empty(0),
+                probabilities,
+            ),
             *(np.arange(self.n_rows), successor, self.rewards),
         )
+        if self.disturbed and type(self) is Outcomes:  # subclasses may repeat outcomes
+            return OutcomeMDP.like(mdp, rows)
         P, each = rows.merged(mdp.n_states)
         return MDP(
             *(mdp.states, mdp.actions, mdp.pair_state, mdp.pair_action),
             *(P, mdp.reward, None if self.reward is None else each),
             *(mdp.sense, mdp.terminal_values, mdp.initial, mdp.columns),
         )
+
+
+def unlabelled(given: Any, what: str) -> Floats:
+    """An array. Labels are refused, since dropping them could put numbers in the wrong place."""
+    if isinstance(given, Mapping | pd.Series | pd.DataFrame):
+        raise ModelError(f"{what} has labels. Give a plain array, in the model's own order.")
+    return as_floats(given, what)
 
 
 def _check_size(added: int) -> None:

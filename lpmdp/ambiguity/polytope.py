@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from lpmdp.ambiguity.base import AmbiguitySet, Nature, Support
+from lpmdp.ambiguity.base import AmbiguitySet, Support
 from lpmdp.ambiguity.inequalities import Inequalities
+from lpmdp.ambiguity.nature import Nature
 from lpmdp.core.arrays import as_floats
 from lpmdp.core.errors import ModelError
 

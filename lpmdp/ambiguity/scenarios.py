@@ -8,8 +8,9 @@ import numpy as np
 import scipy.sparse as sp
 from numba import njit
 
-from lpmdp.ambiguity.base import AmbiguitySet, Nature
+from lpmdp.ambiguity.base import AmbiguitySet
 from lpmdp.ambiguity.inequalities import Inequalities, indicator
+from lpmdp.ambiguity.nature import Nature
 from lpmdp.ambiguity.outcomes import Outcomes
 from lpmdp.core.arrays import Floats, Ints, row_starts
 from lpmdp.core.errors import ModelError, check_option
@@ -82,10 +83,10 @@ class Scenarios(AmbiguitySet):
         return 0.0
 
     def balance(self, nature: Nature, states: Ints, z: Floats, p: Floats, weights: Floats) -> float:
-        return _mix(states, nature.layout(), nature.parameters, z, p, weights, True)
+        return _mix(states, nature.layout, nature.parameters, z, p, weights, True)
 
     def reply(self, nature: Nature, states: Ints, z: Floats, p: Floats, weights: Floats) -> float:
-        return _mix(states, nature.layout(), nature.parameters, z, p, weights, False)
+        return _mix(states, nature.layout, nature.parameters, z, p, weights, False)
 
     def inequalities(self, nature: Nature) -> Inequalities:
         # t holds each scenario's share. Since p sums to 1, both kinds of row are tight.

@@ -7,11 +7,12 @@ import numpy as np
 import scipy.sparse as sp
 from numba import njit
 
-from lpmdp.ambiguity.base import Ball, Nature, Support, radii
+from lpmdp.ambiguity.base import Ball, Support, radii
 from lpmdp.ambiguity.inequalities import Inequalities, indicator
-from lpmdp.ambiguity.outcomes import Outcomes
+from lpmdp.ambiguity.nature import Nature
+from lpmdp.ambiguity.outcomes import Outcomes, unlabelled
 from lpmdp.ambiguity.sorting import longest
-from lpmdp.core.arrays import Floats, Ints, as_floats, entries_of_rows
+from lpmdp.core.arrays import Floats, Ints, entries_of_rows
 from lpmdp.core.errors import ModelError
 
 # How the cost of moving mass between two outcomes follows from their `marks`.
@@ -46,7 +47,7 @@ class Wasserstein(Ball):
             budget = np.minimum(radii(outcomes, self.radius) ** order, 1e300)
         if self.distance is None:
             return budget, _LINE, _default_positions(outcomes), _NO_TABLE, order
-        distance = as_floats(self.distance, "distance")
+        distance = unlabelled(self.distance, "distance")
         if distance.ndim == 1 and np.isfinite(distance).all():
             return budget, _LINE, outcomes.per_outcome(distance, "distance"), _NO_TABLE, order
         square = distance.ndim == 2 and len(distance) == distance.shape[1]
@@ -116,9 +117,7 @@ def _default_positions(outcomes: Outcomes) -> Floats:
     if mdp is None:
         return outcomes.column.astype(float)
     if outcomes.disturbed:
-        levels = np.zeros(mdp.rows.outcome.max() + 1)
-        levels[mdp.rows.outcome] = mdp.rows.level
-        return levels[outcomes.column]
+        return outcomes.levels
     if mdp.states.dtype.kind not in "iuf":
         raise ModelError("The states are not numbers, so Wasserstein needs distance=... for them.")
     return mdp.states.to_numpy(dtype=float)[outcomes.column]

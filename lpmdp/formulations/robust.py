@@ -17,8 +17,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from lpmdp.ambiguity.base import Nature
 from lpmdp.ambiguity.inequalities import indicator
+from lpmdp.ambiguity.nature import Nature
 from lpmdp.core.arrays import Bools, Floats, Ints
 from lpmdp.formulations.pair import Family, LPPair
 from lpmdp.formulations.problem import Problem

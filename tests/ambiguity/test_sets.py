@@ -1,6 +1,7 @@
 """Each set's compiled worst case, against its own inequalities and against known answers."""
 
 import numpy as np
+import pyomo.environ as pyo
 import pytest
 from scipy.optimize import minimize_scalar
 from scipy.special import logsumexp, rel_entr
@@ -54,10 +55,23 @@ def test_compiled_routines_agree_with_the_inequalities(seed, width):
         for values in (z, -z):
             flat = values[outcomes.row, outcomes.column]
             found, p = nature.extreme(flat), np.empty_like(flat)
-            nature.inequalities.minimise(outcomes.start, np.arange(ROWS), flat, p)
+            nature.inequalities.minimise(outcomes, np.arange(ROWS), flat, p)
             assert found.value == pytest.approx(outcomes.sums(p * flat), abs=1e-8), ambiguity
             assert found.probabilities.min() >= 0
             assert outcomes.sums(found.probabilities) == pytest.approx(1, abs=1e-14)
+
+
+def test_pyomo_rows_give_the_same_worst_case():
+    rng, q, z = rows(6, 4)
+    for ambiguity in polyhedral(rng, q):
+        nature, model = ambiguity.bind(amb.Outcomes.from_table(q)), pyo.ConcreteModel()
+        flat = z[nature.outcomes.row, nature.outcomes.column]
+        nature.write(model)
+        model.mean = pyo.Objective(
+            expr=sum(value * model.p[k] for k, value in enumerate(flat.tolist()))
+        )
+        pyo.SolverFactory("highs").solve(model)
+        assert pyo.value(model.mean) == pytest.approx(nature.extreme(flat).value.sum(), abs=1e-6)
 
 
 def test_long_rows_are_sorted():
@@ -156,6 +170,7 @@ def test_a_new_set_needs_one_method():
         (lambda: amb.Band(lower=[0.6, 1], upper=[0.5, 1]), "band"),
         (lambda: amb.Band([0.5, 0.5]), "half_width"),
         (lambda: amb.Wasserstein(0.1), "needs distance"),
+        (lambda: amb.Wasserstein(0.1, {"a": 0, "b": 1}), "has labels"),
         (lambda: amb.WeightedL1(0.1, [1, -1]), "to state 'b' is -1"),
         (lambda: amb.Scenarios([[[0.5, 0.2], [0, 1]]]), "Scenario 0.*sum to 0.7"),
     ],

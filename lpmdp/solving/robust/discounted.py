@@ -64,14 +64,15 @@ def solve_discounted(
         stalls += (
             strategy is not None and high - low <= 1000 * game.slack and error > best.error / 2
         )
-        if error <= tolerance.allowed(values) or error <= 1.25 * rounding or stalls > 5:
+        allowed = tolerance.allowed(values)
+        if error <= allowed or allowed < rounding >= 0.8 * error or stalls > 5:
             break
         if error < milestone / 2:
             milestone, waited = error, 0
         if strategy is None and waited > min(PATIENCE * len(v) ** 0.5, 200 + 4 * horizon):
             strategy = Strategy()
         if strategy is None:
-            enough = max((high - low) / 30, tolerance.allowed(values) / horizon / 2)
+            enough = max((high - low) / 30, (allowed - rounding) / horizon / 2)
             sweeps = min(FEWEST_SWEEPS + rounds, MOST_SWEEPS)
             v, sweeps = _sweep_chain(game.chain(played), updated, enough, sweeps)
             waited += sweeps + 5

@@ -52,7 +52,7 @@ class Game:
         self.terminal = mdp.sign * mdp.terminal_values
         self.live = unsigned(np.flatnonzero(~mdp.is_terminal))
         outcomes = self.outcomes = self.nature.outcomes
-        self.layout, self._state = self.nature.layout(), unsigned(mdp.pair_state)
+        self.layout, self._state = self.nature.layout, unsigned(mdp.pair_state)
         self.successor = unsigned(outcomes.successor)
         self._spare_successor: Any = None
         if outcomes.spare is not None:
@@ -125,12 +125,11 @@ class Game:
             else:
                 error, rows = 0.0, self.layout[1][self.layout[0][first] : self.layout[0][last]]
             error = max(error, self._answer_here(rows, v))
-            kernels.choose(first, last, self.layout, self.q, tie, updated, choice)
-            return error
+            return error + kernels.choose(first, last, self.layout, self.q, tie, updated, choice)
 
         error = max(in_ranges(decide, n, 2 * len(self.p)))
         self._all_answered = True
-        self._account(v, updated, error + tie)
+        self._account(v, updated, error)
         return updated, self.played(choice)
 
     @cached_property
@@ -225,12 +224,15 @@ class Game:
 
     def _step(self, v: Floats, played: Played, error: float) -> Floats:
         """The rule's value in each state, from those of its rows."""
-        q, n = self.q[played.rows], len(v)
-        updated = self.terminal + np.bincount(played.state, played.shares * q, n)
-        if len(q) > len(self.live):
-            steps = np.abs(q - self.discount * v[played.state])
-            error += self.nature.rounding(np.bincount(played.state, played.shares * steps).max())
-            error += np.bincount(played.state).max() * EPS * np.abs(v).max()
+        q, updated = self.q[played.rows], self.terminal.copy()
+        if len(q) == len(self.live):
+            updated[self.live] = q
+        else:
+            own = self.discount * v
+            steps = played.shares * (q - own[played.state])
+            updated[self.live] = (own + np.bincount(played.state, steps, len(v)))[self.live]
+            size = np.bincount(played.state, np.abs(steps)).max()
+            error += self.nature.rounding(size) + 2 * EPS * np.bincount(played.state).max() * size
         self._account(v, updated, error)
         return updated
 

@@ -90,15 +90,18 @@ def rivals(first: int, last: int, layout: Any, q: Floats, choice: Ints, margin: 
 @njit(cache=True, nogil=True)
 def choose(
     first: int, last: int, layout: Any, q: Floats, tie: float, updated: Floats, choice: Ints
-) -> None:
-    """The first pair within `tie` of each state's best, and its value."""
+) -> float:
+    """The first pair within `tie` of each state's best, and its value. Returns the most lost so."""
     first_pair, pairs, _ = layout
+    lost = 0.0
     for s in range(first, last):
         best, choice[s] = -np.inf, STOP
         for i in range(first_pair[s], first_pair[s + 1]):
             if q[pairs[i]] > best + tie:
                 best, choice[s] = q[pairs[i]], pairs[i]
                 updated[s] = best
+            lost = max(lost, q[pairs[i]] - best)
+    return lost
 
 
 @njit(cache=True, nogil=True)

@@ -24,12 +24,15 @@ from lpmdp.formulations.robust import robust_pair
 from lpmdp.solving.accuracy import checked, tolerance_of
 from lpmdp.solving.program import MOST_COEFFICIENTS, Program, coefficient_count
 from lpmdp.solving.robust.dynamic import solve_dynamic
+from lpmdp.solving.robust.edited import check_editable, read_edited
 from lpmdp.solving.robust.solution import games_of
 from lpmdp.solving.robust.total import TotalGame
 from lpmdp.solving.solution import Solution, SolverReport
 
 # A robust LP has about this many coefficients for each of the nominal LP's.
 GROWTH = 8
+TIGHT = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10}
+CLOSED_GAP = {"mip_rel_gap": 0.0, "mip_abs_gap": 0.0}
 
 
 class RobustProgram(Program):
@@ -51,14 +54,16 @@ class RobustProgram(Program):
                 "lpmdp.solve or lpmdp.evaluate without a form or an LP solver."
             )
         self._write()
-        self._as_built = compile_model(self.model)
+        self.as_built = compile_model(self.model)
 
     def _write(self) -> None:
         problem, mdp, ambiguity = self.problem, self.problem.mdp, self.problem.ambiguity
         is_milp = self.policy is None and problem.nature == "worst"
         if self.policy is None and ambiguity.rectangular == "s" and not is_milp:
             ambiguity = replace(ambiguity, rectangular="sa")  # an optimist plays one action
-        natures = {model: ambiguity.bind(model, explicit=True) for model in set(problem.periods)}
+        natures = self.natures = {
+            model: ambiguity.bind(model, explicit=True) for model in set(problem.periods)
+        }
         if sum(natures[m].inequalities.D.nnz for m in problem.periods) > MOST_COEFFICIENTS:
             raise TooLargeError("This set has too many inequalities for Pyomo. Use lpmdp.solve.")
         if is_milp:
@@ -114,10 +119,26 @@ class RobustProgram(Program):
         return checked(self.answer(tolerance, solver, **settings), tolerance)
 
     def answer(self, tolerance: Tolerance, solver: str | None, **settings: Any) -> Solution:
+        """The solution, before its error is held against the tolerance."""
+        began = perf_counter()
+        matrix = compile_model(self.model)
+        if is_edited := not _same(matrix, self.as_built):
+            check_editable(self, matrix)
+        values, outcome, report = self.optimum(matrix, solver, **settings)
+        if is_edited:
+            return read_edited(self, matrix, outcome, report)
+        return self._completed(tolerance, values, outcome, report, began)
+
+    def _completed(
+        self,
+        tolerance: Tolerance,
+        values: Any,
+        outcome: Outcome,
+        report: SolverReport,
+        began: float,
+    ) -> Solution:
         """Dynamic programming takes over from the solver's values. It certifies them, completes
         the states without start mass, and restores what the solver's tolerances lost."""
-        began = perf_counter()
-        values, _, report = self.optimum(solver, **settings)
         start = None if values is None else self.pair.values(values)
         return _reported(
             solve_dynamic(self.problem, tolerance, self.policy, start), report, tolerance, began
@@ -125,6 +146,7 @@ class RobustProgram(Program):
 
     def optimum(
         self,
+        matrix: Matrix,
         solver: str | None,
         warm_start: bool | None = None,
         time_limit: float | None = None,
@@ -133,20 +155,14 @@ class RobustProgram(Program):
         """Run the solver. Returns the value form's variables, unchecked, and what it claims."""
         if warm_start:
             raise UnsupportedError("A policy alone is no basis for a robust LP. Omit warm_start.")
-        matrix = compile_model(self.model)
-        if not _same(matrix, self._as_built):
-            raise UnsupportedError(
-                "This robust model was edited, and lpmdp cannot certify what it now means. Solve it "
-                "with Pyomo: pyomo.environ.SolverFactory('highs').solve(program.model)."
-            )
         settings = {} if time_limit is None else {"time_limit": float(time_limit)}
-        if matrix.is_integer.any() and solver in (None, "highs"):
-            settings |= {"mip_rel_gap": 0.0, "mip_abs_gap": 0.0}
+        if solver in (None, "highs", "simplex", "primal-simplex"):
+            settings |= CLOSED_GAP if matrix.is_integer.any() else TIGHT
         outcome = self.run(matrix, solver or "highs", None, settings | dict(options or {}))
         if outcome.status == "limit":
             raise SolveError(
-                f"The solver stopped early: {outcome.message}. Raise the limit, or call lpmdp.solve "
-                "without a solver.",
+                f"The solver stopped early: {outcome.message}. Raise the limit, or call "
+                "lpmdp.solve without a solver.",
                 outcome.status,
             )
         claimed, primal = None, None
@@ -176,7 +192,7 @@ def iterate_programs(
     values, weights = mdp.terminal_values, game.weights(game.improve(game.terminal)[1])
     for count in range(1, 101):  # noqa: B007
         program = RobustProgram(everywhere, form or "primal", Policy(mdp, weights))
-        primal, outcome, report = program.optimum(solver, **settings)
+        primal, outcome, report = program.optimum(program.as_built, solver, **settings)
         if primal is None:
             raise SolveError(
                 f"A policy's LP failed: {outcome.message}. Name no solver.", outcome.status

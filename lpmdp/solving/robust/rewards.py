@@ -15,7 +15,7 @@ import pyomo.environ as pyo
 import scipy.sparse as sp
 
 from lpmdp.backends.highs import Highs
-from lpmdp.backends.matrix import Matrix
+from lpmdp.backends.matrix import Matrix, Outcome
 from lpmdp.backends.rows import add_rows, add_variables, linear
 from lpmdp.core.arrays import EPS, Floats
 from lpmdp.core.errors import ModelError, SolveError, UnsupportedError
@@ -26,11 +26,10 @@ from lpmdp.formulations.components import write_form
 from lpmdp.formulations.problem import Problem
 from lpmdp.solving.dynamic import evaluate_plain, solve_plain
 from lpmdp.solving.program import lp_pair
-from lpmdp.solving.robust.program import RobustProgram
+from lpmdp.solving.robust.edited import policy_of_flows
+from lpmdp.solving.robust.program import TIGHT, RobustProgram
 from lpmdp.solving.robust.solution import RobustSolution
-from lpmdp.solving.solution import Solution
-
-_TIGHT = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10}
+from lpmdp.solving.solution import Solution, SolverReport
 
 
 class RewardProgram(RobustProgram):
@@ -55,22 +54,23 @@ class RewardProgram(RobustProgram):
         self._reply = add_rows(model, "reply", moves, rows, variables, ">=", np.zeros(len(moves)))
         model.objective.expr += linear(-mdp.sign * np.r_[h, np.ones(len(moves))], added)
 
-    def answer(self, tolerance: Tolerance, solver: str | None, **settings: Any) -> Solution:
+    def _completed(
+        self,
+        tolerance: Tolerance,
+        values: Any,
+        outcome: Outcome,
+        report: SolverReport,
+        began: float,
+    ) -> Solution:
         """The error is the gap between the policy's worst case and the optimum under u."""
         problem, mdp = self.problem, self.problem.mdp
-        if solver in (None, "highs", "simplex"):
-            settings["options"] = _TIGHT | dict(settings.get("options") or {})
-        _, outcome, report = self.optimum(solver, **settings)
         if report.objective is None:
             _refuse(outcome.status in ("unbounded", "infeasible"), outcome.message)
         u = np.abs([self.model.dual.get(row, 0.0) for row in self._reply]).clip(0, 1)
         changed = _changed(problem, problem.ambiguity.describe(mdp)[0] @ u)
         best = solve_plain(changed, Tolerance(1e-13))
         x = np.array([v.value or 0.0 for v in self.components.variables]).clip(0)
-        x = x.reshape(-1, mdp.n_pairs)
-        visits = np.array([np.bincount(mdp.pair_state, row) for row in x])[:, mdp.pair_state]
-        weights = np.where(visits > 0, x / np.maximum(visits, 1e-300), best.policy.weights)
-        policy = Policy.from_weights(mdp, weights if problem.horizon else weights[0])
+        policy = policy_of_flows(mdp, x, best.policy)
         prices = np.array([v.value or 0.0 for v in self.model.price.values()]).clip(0)
         solution = _certified(problem, policy, u, prices)
         gap = max(mdp.sign * (best.objective - solution.objective), 0.0) + best.error
@@ -84,7 +84,7 @@ def evaluate_rewards(problem: Problem, policy: Policy, tolerance: Tolerance) -> 
     cost, count = problem.mdp.sign * (nominal.occupancy.to_numpy() @ E), E.shape[1]
     unit = np.abs(cost).max() or 1.0
     limits = np.full(len(h), -np.inf), h, np.zeros(count), np.ones(count), np.zeros(count, bool)
-    outcome = Highs(Matrix(sp.csc_array(G), cost / unit, 0.0, False, *limits), options=_TIGHT).run()
+    outcome = Highs(Matrix(sp.csc_array(G), cost / unit, 0.0, False, *limits), options=TIGHT).run()
     if outcome.status != "optimal" or outcome.x is None or outcome.duals is None:
         return _refuse(outcome.status == "infeasible", outcome.message)
     return _certified(problem, policy, outcome.x.clip(0, 1), (-unit * outcome.duals).clip(0))

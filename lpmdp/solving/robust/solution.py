@@ -39,7 +39,7 @@ class RobustSolution(Solution):
     @property
     def worst_case(self) -> Any:
         """The MDP that nature picks, also when it picks the best: under it the policy earns
-        `values`. For a finite horizon, a list with one per period, which `solve` and `evaluate` take."""
+        `values`. For a finite horizon it is a list, with a model for each period."""
         periods = self._realised.problem.periods
         return periods[0] if self.problem.horizon is None else list(periods)
 

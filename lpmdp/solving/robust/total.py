@@ -96,14 +96,22 @@ class TotalGame:
         game.pay(self.base)
         return bound if (margin[~self.inside] > game.slack).all() else None
 
+    def is_surely_zero(self, weights: Floats, v: Floats, is_given: bool) -> bool:
+        """Whether the rule earns exactly 0 everywhere and, unless it is given, none earns more."""
+        game, mdp = self.game, self.game.mdp
+        if v.any() or self.pays[weights > 0].any():
+            return False
+        game.improve(v)
+        may_gain = game.outcomes.sums(1 * (mdp.sign * game.outcomes.rewards > 0)) > 0
+        return is_given or bool((game.q[may_gain] < -game.slack).all())
+
     def _refuse_cycles(self, chain: System, choice: Ints) -> None:
         if (cycling := cycling_states(chain, choice)).any():
             raise UnsupportedError(
-                "Some model in the ambiguity set keeps the process from ever ending once it is in "
-                f"{self.game.mdp.name_state(int(cycling.argmax()))}, so its total may be infinite "
-                "and cannot be certified. This happens when lower bounds of 0, or a large radius, "
-                "let nature delete the way out. Keep those probabilities above 0, or use "
-                "Discounted or FiniteHorizon."
+                "Under some model in the ambiguity set the process can go on for ever from "
+                f"{self.game.mdp.name_state(int(cycling.argmax()))}, so no total can be certified. "
+                "Either lower bounds of 0, or a large radius, let nature delete the way out, or a "
+                "cycle can be made to pay. Narrow the set, or use Discounted or FiniteHorizon."
             )
 
 
@@ -117,10 +125,9 @@ def solve_total(
     else:
         weights, v = total.optimise(weights, start)
     rounds, error = total.rounds, 0.0
-    if not total.idle(np.ones_like(weights), total.pays).all():
-        # Values of 0 may hide rewards that the policy avoids.
-        least = np.abs(game.outcomes.rewards[game.outcomes.rewards != 0]).min(initial=np.inf)
-        bonus = 8 * (game.slack or game.nature.rounding(least))
+    if not total.is_surely_zero(weights, v, is_given):
+        paid = np.abs(game.outcomes.rewards)  # the scale, should every value be 0
+        bonus = 8 * (game.slack or game.nature.rounding(paid[paid > 0].min(initial=1.0)))
         low = _widening(total.own_bound, weights, v, -bonus)
         high = _widening(total.own_bound if is_given else total.upper_bound, weights, v, bonus)
         error = float(np.maximum(high - v, v - low).max())

@@ -275,6 +275,30 @@ def test_reachability_with_free_cycles(mdp, nature, terminating, value, rectangu
     assert earned.values["a"] == pytest.approx(value)
 
 
+def test_a_total_of_zero_is_exact():
+    mdp = lp.MDP.from_pairs([0, 0], ["wait", "pay"], [[1, 0], [0.5, 0.5]], [0, 1], sense="min")
+    solution = lp.solve(mdp, lp.Total(), ambiguity=amb.L1(0.1), rtol=1e-9)
+    assert (solution.objective, solution.error) == (0, 0)
+
+
+@pytest.mark.parametrize("criterion", [DISCOUNTED, FINITE])
+def test_added_rows_hold_under_the_optimists_model(criterion):
+    mdp, ambiguity = small(1), amb.L1(0.3, support="all")
+    free = lp.solve(mdp, criterion, ambiguity=ambiguity, nature="best")
+    pair, cap = free.occupancy.idxmax(), free.occupancy.max() / 2
+    program = lp.build(mdp, criterion, ambiguity=ambiguity, nature="best")
+    program.model.cap = pyo.Constraint(expr=program.occupancy[pair] <= cap)
+    solution = program.solve()
+    assert solution.objective < free.objective - 1e-3
+    assert solution.occupancy[pair] == pytest.approx(cap)
+    for model in np.atleast_1d(solution.worst_case):
+        assert abs(model.P - mdp.P).sum(axis=1).max() <= 0.3 + 1e-9
+    program = lp.build(mdp, criterion, ambiguity=ambiguity, policy=free.policy)
+    program.model.mass[next(iter(program.model.mass))].setub(0)
+    with pytest.raises(lp.UnsupportedError, match="edited"):
+        program.solve()
+
+
 def test_a_total_that_nature_can_make_endless_is_refused():
     with pytest.raises(lp.UnsupportedError, match=r"state 'a'.*lower bounds of 0"):
         lp.solve(gamble(won=1), lp.Total(), ambiguity=amb.L1(1.0))
@@ -315,7 +339,12 @@ def test_uncertain_rewards_without_a_budget_sit_at_their_bounds(criterion):
             "own worst",
         ),
         (lp.solve, DISCOUNTED, {"ambiguity": amb.Rewards(1), "nature": "best"}, "with_reward"),
-        (lp.solve, DISCOUNTED, {"ambiguity": amb.Polytope([[1] * 4], [0.5])}, "no distribution"),
+        (
+            lp.solve,
+            DISCOUNTED,
+            {"ambiguity": amb.Polytope([[1] * 4], [0.5])},
+            "no distribution for state",
+        ),
         (lp.build, DISCOUNTED, {"ambiguity": amb.L1(0.1)}, "form='primal' for its exact MILP"),
         (lp.build, DISCOUNTED, {"ambiguity": amb.L1(0.1, "s"), "form": "primal"}, "randomised"),
     ],
