@@ -101,7 +101,7 @@ class Flows:
         """By period, a bound on any occupancy."""
         problem, discount = self.problem, self.problem.criterion.discount
         if problem.horizon is not None:
-            return discount ** np.arange(problem.horizon)
+            return np.power(discount, np.arange(problem.horizon), dtype=float)
         if not isinstance(problem.criterion, Total):
             return np.array([1 / (1 - discount) if discount < 1 else 1.0])
         mdp = problem.mdp

@@ -97,7 +97,7 @@ def rectangularity(policies: Members | Sequence[Policy]) -> Rectangularity:
     if not sure or not all(isinstance(policy, Policy) for policy in sure):
         raise ModelError("Give at least one Policy. Make each with Policy.of(mdp, ...).")
     mdp, every = sure[0].mdp, [*sure, *getattr(policies, "undecided", [])]
-    horizons = {policy.horizon for policy in every} - {None}
+    horizons = {policy.horizon for policy in every if policy.horizon is not None}
     if len(horizons) > 1:
         raise ModelError(f"The policies have {sorted(horizons)} periods. Give them one horizon.")
     shape = (*horizons, mdp.n_states)

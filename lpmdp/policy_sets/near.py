@@ -143,4 +143,5 @@ class Between(Rectangular):
 
     def misses(self, problem: Problem, rule: Floats, polytopes: Polytopes) -> Floats:
         mdp, (lower, upper) = problem.mdp, self._limits(problem.mdp)
-        return np.bincount(mdp.pair_state, np.abs(rule - rule.clip(lower, upper)), mdp.n_states)
+        outside = np.abs(rule - rule.clip(lower, upper))
+        return np.bincount(mdp.pair_state, outside, mdp.n_states).astype(float)

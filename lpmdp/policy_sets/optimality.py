@@ -13,7 +13,6 @@ are written exactly in the bilinear model, and by McCormick's inequalities in th
 
 from __future__ import annotations
 
-from functools import cached_property
 from time import perf_counter
 from typing import Any, NamedTuple
 
@@ -95,7 +94,7 @@ class Optimality:
         for name in ("no_better", "attained", "picking", "distribution", "multiplying"):
             block.add_component(name, pyo.ConstraintList())
         for t in range(models.n_periods):
-            for s in models.live:
+            for s in models.live.tolist():
                 if perf_counter() > deadline:
                     raise TimeoutError
                 pairs = listed[start[s] : start[s + 1]]
@@ -194,10 +193,6 @@ class Optimality:
                 pick.value = int(place == winner)
         return best
 
-    @cached_property
-    def _cumulative_range(self) -> tuple[Floats, Floats]:
-        return self.models.range_of(np.less_equal)
-
     def _worths(self, t: int, pairs: list[int]) -> tuple[list[Any], bool]:
         """The pairs' worths under one distribution of the set, and whether they are exact."""
         models, block, span = self.models, self.block, self._span(pairs[0])
@@ -214,7 +209,7 @@ class Optimality:
                 raise
             block.distribution.add(sum(p) == 1)
             is_exact = len(p) <= 2
-        least, most = (end[span].tolist() for end in self._cumulative_range)
+        least, most = (end[span].tolist() for end in models.cumulative_range)
         later, products, worths = self.values[models.after(t)], {}, []
         for pair in pairs:
             successor, reward = models.successor[self._span(pair)], models.reward[self._span(pair)]

@@ -51,7 +51,7 @@ class Polytopes(NamedTuple):
     @classmethod
     def of(cls, mdp: MDP, member: Floats, movable: Bools, make: Any) -> Polytopes:
         """`make(states, free)` gives the set for the movable pairs of those states."""
-        mass = np.bincount(mdp.pair_state, member * movable, mdp.n_states)
+        mass: Any = np.bincount(mdp.pair_state, member * movable, mdp.n_states)
         movable = movable & (mass[mdp.pair_state] > 0)
         pairs = mdp.choices.pair[movable[mdp.choices.pair]]
         states, row = np.unique(mdp.pair_state[pairs], return_inverse=True)

@@ -225,4 +225,4 @@ def _forwards(models: Uncertain) -> Sequence[int]:
 def _onward(models: Uncertain, by_pair: Floats, p: Floats) -> Floats:
     """Where amounts on the pairs are one period later."""
     flow = models.discount * by_pair[models.row] * p
-    return np.bincount(models.successor, flow, models.mdp.n_states)
+    return np.bincount(models.successor, flow, models.mdp.n_states).astype(float)

@@ -108,7 +108,7 @@ class Uncertain:
         if (lengths != lengths[first]).any() or (column != column[self.aligned(first)]).any():
             return False
         probe = np.random.default_rng(0).random(len(column))[self.aligned(first)]
-        means = np.array([self.extreme(probe, side).value for side in (UP, DOWN)])
+        means: Any = np.array([self.extreme(probe, side).value for side in (UP, DOWN)])
         return bool(np.abs(means - means[:, first]).max() < 1e-12)
 
     def aligned(self, pair: Ints) -> Ints:
@@ -146,9 +146,14 @@ class Uncertain:
     @cached_property
     def probability_range(self) -> tuple[Floats, Floats]:
         """The least and the greatest probability of each outcome."""
-        return self.range_of(np.equal)
+        return self._range_of(np.equal)
 
-    def range_of(self, relation: np.ufunc) -> tuple[Floats, Floats]:
+    @cached_property
+    def cumulative_range(self) -> tuple[Floats, Floats]:
+        """The least and the greatest probability of each outcome together with earlier ones."""
+        return self._range_of(np.less_equal)
+
+    def _range_of(self, relation: np.ufunc) -> tuple[Floats, Floats]:
         """For each outcome k, the range of the probability of those j with `relation(j, k)`."""
         place = np.arange(len(self.row)) - self.outcomes.start[self.row]
         ends = np.empty((2, len(place)))

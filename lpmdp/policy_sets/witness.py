@@ -44,7 +44,7 @@ def witness_of(models: Uncertain, p: Floats, choice: Ints) -> Witness:
         width = max((outcomes.column.max() + 1, *np.shape(models.set.table())[-1:]))
         table = np.zeros((len(p), mdp.n_states, mdp.n_actions, width))
         cells = mdp.pair_state[models.row], mdp.pair_action[models.row], outcomes.column
-        np.add.at(table, (slice(None), *cells), p)
+        np.add.at(table, (np.arange(len(p))[:, None], *cells), p)
         table = table.max(axis=2) if models.shared else table
     if models.horizon is None:
         return Witness(built[0], None if table is None else table[0])

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lpmdp.core.arrays import Bools, Floats, Ints
+from lpmdp.core.arrays import EPS, Bools, Floats, Ints
 from lpmdp.policy_sets.uncertain import DOWN, UP, Uncertain
 
 # Generators older than this many periods are merged into the newest.
@@ -30,11 +30,13 @@ class Zonotope(NamedTuple):
 class Spread(NamedTuple):
     """How far the values that follow can move each pair's worth from its worth at the centre.
 
-    Up to a constant, the move is `linear @ u`, and at most `slip` more.
+    Up to a constant, the move is `linear @ u`, and at most `slip` more. `steps` bounds the move
+    of each outcome's worth against the next outcome's.
     """
 
     linear: Floats
     slip: Floats
+    steps: Floats
 
     def between(self, other: Ints) -> Floats:
         """A bound on the move of each pair's worth less that of `other`, at the central model."""
@@ -57,6 +59,18 @@ class Linearisation:
         self.fall = np.maximum(self.p - least, 0)
         self.move = np.maximum(self.fall, most - self.p)
         self.P, self.reward = models.matrix(self.p), models.sums(self.p * models.reward)
+        self.drift = np.maximum(*self._room(self.p))
+        steps = np.array([models.successor, np.roll(models.successor, -1)])
+        self.steps, self.step_of = np.unique(steps, axis=1, return_inverse=True)
+
+    def _room(self, p: Floats) -> tuple[Floats, Floats]:
+        """How far the distribution function of p can fall and rise within the set."""
+        models = self.models
+        running = np.cumsum(p) - models.row  # each earlier row sums to 1
+        least, most = models.cumulative_range
+        room = np.maximum([running - least, most - running], 0) + 4 * EPS * len(p)
+        room[:, models.outcomes.start[1:] - 1] = 0.0
+        return room[0], room[1]
 
     def spread(self, later: Zonotope) -> Spread:
         """The effect of the next period's values on each pair."""
@@ -65,8 +79,11 @@ class Linearisation:
         # |p - centre| is at most `move`, and is also (p - centre) + 2 max(centre - p, 0).
         top, _, error = models.extreme(width, UP)
         by_mass = top + error + models.sums((2 * self.fall - self.p) * width)
-        slip = np.minimum(models.sums(self.move * width), by_mass) * models.varies
-        return Spread(models.discount * (self.P @ later.generators), models.discount * slip)
+        # Summed by parts, the distribution function's drift meets the steps between neighbours.
+        steps = np.abs(np.subtract(*later.generators[self.steps])).sum(axis=1)[self.step_of.ravel()]
+        by_parts = models.sums(self.drift * steps)
+        slip = np.minimum(np.minimum(models.sums(self.move * width), by_mass), by_parts)
+        return Spread(*(models.discount * x for x in (self.P @ later.generators, slip, steps)))
 
     def residuals(
         self, later: Zonotope, spread: Spread, leaders: Bools, now: Floats, following: Floats
@@ -80,10 +97,16 @@ class Linearisation:
         central = self.reward + models.discount * (self.P @ later.centre)
         choice = models.best(np.where(leaders, central, -np.inf))
         reference = choice[models.mdp.pair_state]
-        pad, ends = spread.between(reference) + spread.slip, []
+        z, pad, ends = models.q(later.centre), spread.between(reference) + spread.slip, []
         for end, side in enumerate((DOWN, UP)):
-            q, _, error = models.extreme(models.q(later.centre), side)
-            gain = q + side * (pad + error) - central[reference]
+            q, p, error = models.extreme(z, side)
+            # The extreme distribution is a better centre: it stays extreme unless a step in the
+            # worth changes sign, and only such steps slip.
+            (fall, rise), step = self._room(p), side * (z - np.roll(z, -1))
+            slips = np.maximum(rise * (spread.steps + step), fall * (spread.steps - step))
+            linear = models.discount * (models.matrix(p) @ later.generators)
+            own_pad = np.abs(linear - spread.linear[reference]).sum(axis=1) + models.sums(slips)
+            gain = q + side * (np.minimum(pad, own_pad) + error) - central[reference]
             own = models.largest(np.where(leaders, gain, -np.inf))
             plain = (
                 now[end] - (self.reward + models.discount * (self.P @ following[1 - end]))[choice]

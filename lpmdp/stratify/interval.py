@@ -11,6 +11,7 @@ import pandas as pd
 from lpmdp.core.arrays import Bools, Floats
 from lpmdp.core.criteria import Criterion
 from lpmdp.core.errors import DataError, ModelError, check_option
+from lpmdp.core.structure import steps_to
 from lpmdp.data import limits
 from lpmdp.data.confidence import set_between
 from lpmdp.data.fitted import Fit
@@ -22,6 +23,9 @@ from lpmdp.policy_sets.uncertain import DOWN, UP, Uncertain
 from lpmdp.solving.api import evaluate, solve
 
 Target = Literal["population", "realised"]
+
+# X's set serves both the evaluation and the mixture, so it gets most of the risk.
+OWN_SHARE = 0.75
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,7 +39,8 @@ class BenefitInterval:
     estimate : float
         The benefit if the observed frequencies were the truth. It is biased upwards.
     by_state : DataFrame
-        `low`, `estimate` and `high` for each start state. All the limits hold together.
+        `low`, `estimate` and `high` for each state that the start distribution can lead to,
+        as a start state. All the limits hold together.
     """
 
     low: float
@@ -100,11 +105,13 @@ def benefit_interval(
     check_option("target", target, ("population", "realised"))
     check_option("kind", kind, (None, "band", "dkw", "box"))
     weight = _shares(fit_x, fit_y, share)
-    risk = risk_of(confidence_level) / (2 if target == "population" else 1)
     kind = kind or ("box" if fit_x.model is None else "band")
     problem = Problem.of(fit_x.mdp, criterion, initial)
+    matters = _reachable(fit_x, problem.initial)
+    risk = risk_of(confidence_level) / _share_of_events(fit_x, matters, kind)
+    own_risk = risk * (OWN_SHARE if target == "population" else 1)
 
-    def limits_of(fit: Fit) -> Floats:
+    def limits_of(fit: Fit, risk: float) -> Floats:
         if kind == "box":
             return np.array(limits.box_limits(fit, risk))
         return np.array(limits.band_limits(fit, risk, "dkw" if kind == "dkw" else "binomial"))
@@ -112,20 +119,20 @@ def benefit_interval(
     def between(ends: Floats) -> Uncertain:
         return Uncertain(problem, set_between(fit_x, ends[0], ends[1], kind), fit_x.rows.shared)
 
-    truth = between(own_limits := limits_of(fit_x))
+    truth = between(own_limits := limits_of(fit_x, own_risk))
     mixed = fit_x.mdp_for(weight * fit_x.rows.probability + (1 - weight) * fit_y.rows.probability)
     own, pooled = solve(fit_x.mdp, criterion), solve(mixed, criterion).policy
     estimate = fit_x.mdp.sign * (own.values - evaluate(fit_x.mdp, criterion, pooled).values)
     if target == "population":
-        mixture = between(weight * own_limits + (1 - weight) * limits_of(fit_y))
+        mixture = between(weight * own_limits + (1 - weight) * limits_of(fit_y, risk - own_risk))
         low, high = _shortfall(truth, screen(truth), screen(mixture).kept)
         low = np.maximum(low, 0)
     else:
         reference = screen(truth, truth.only(own.policy.choice), optimal=False)
         low, high = _shortfall(truth, reference, truth.only(pooled.choice))
     table = pd.DataFrame({"low": low, "estimate": estimate, "high": high})
-    overall = (float(problem.initial @ table[name]) for name in ("low", "high", "estimate"))
-    return BenefitInterval(*overall, target, confidence_level, table)  # type: ignore[call-arg]
+    least, middle, most = (problem.initial @ table.to_numpy()).tolist()
+    return BenefitInterval(least, most, middle, target, confidence_level, table[matters])
 
 
 def _shares(fit_x: Fit, fit_y: Fit, share: float | None) -> Floats:
@@ -141,6 +148,27 @@ def _shares(fit_x: Fit, fit_y: Fit, share: float | None) -> Floats:
         return np.full(len(fit_x.counts), float(share))
     both = fit_x.totals + fit_y.totals
     return np.where(both > 0, fit_x.totals / np.maximum(both, 1), 0.5)[fit_x.rows.cell_row]
+
+
+def _reachable(fit: Fit, initial: Floats) -> Bools:
+    """The states that some actions and listed outcomes lead to. The data play no part."""
+    listed = fit.mdp.P.copy()
+    listed.data = np.ones(listed.nnz)
+    return np.isfinite(steps_to(listed, fit.mdp.pair_state, initial > 0, forward=True))
+
+
+def _share_of_events(fit: Fit, matters: Bools, kind: str) -> float:
+    """The share of a confidence set's risk that falls on these states.
+
+    A band splits the risk evenly among cut points, and the other sets among rows. Limits that
+    fail elsewhere do no harm. If pairs were dropped, the data chose what can be reached, and so
+    every state counts.
+    """
+    if fit.offered.sum() > fit.mdp.n_pairs:
+        return 1.0
+    events = fit.needed * (np.diff(fit.rows.start) - 1 if kind == "band" else 1)
+    used = events[np.unique(fit.rows.pair_row[matters[fit.mdp.pair_state]])].sum()
+    return float(max(used, 1) / max(events.sum(), 1))
 
 
 def _shortfall(truth: Uncertain, reference: Screen, allowed: Bools) -> tuple[Floats, Floats]:

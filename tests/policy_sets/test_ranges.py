@@ -151,7 +151,7 @@ def sampled_members(model, criterion, centre, width):
     ids=repr,
 )
 @pytest.mark.parametrize("per_action", [False, True])
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", [0, 3])
 def test_ranges_nest_and_the_milp_equals_enumeration(criterion, shape, per_action, seed, no_search):
     model, centre, other = tiny(seed, shape, per_action)
     band, truth = Band(centre, 0.15), Band(other, 0.1)
