@@ -3,6 +3,7 @@
 from lpmdp.plot.frontier import frontier
 from lpmdp.plot.graph import transition_graph
 from lpmdp.plot.inference import ab_monitor, markov_lags
+from lpmdp.plot.offline import off_policy
 from lpmdp.plot.policy_sets import optimal_actions
 from lpmdp.plot.polytope import convergence, value_polytope
 from lpmdp.plot.profiles import performance_profile
@@ -17,6 +18,7 @@ __all__ = [
     "frontier",
     "markov_lags",
     "occupancy",
+    "off_policy",
     "optimal_actions",
     "performance_profile",
     "policy",

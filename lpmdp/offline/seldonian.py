@@ -1,0 +1,216 @@
+"""Seldonian selection: choose a policy on some of the data, and test it once on the rest."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from lpmdp.core.criteria import Criterion, Total
+from lpmdp.core.errors import DataError, ModelError, UnsupportedError, check_option
+from lpmdp.core.labels import show
+from lpmdp.data.fitted import Fit
+from lpmdp.data.radii import risk_of
+from lpmdp.data.trajectories import Trajectories
+from lpmdp.offline.candidates import Check, Selector
+from lpmdp.offline.episodes import Ranges, check_question, horizon_of
+from lpmdp.offline.evidence import Evidence
+from lpmdp.offline.fitted_model import as_fit
+from lpmdp.offline.importance import CLONING
+from lpmdp.offline.requirements import no_worse, rows_of
+from lpmdp.offline.support import check_amount
+from lpmdp.offline.targets import unwrapped
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SafeImprovement:
+    """A policy that passed its safety test, or the finding that there is none to offer.
+
+    Attributes
+    ----------
+    policy : the policy, or None if no solution was found
+    candidate : what was tested, whether or not it passed, or None if nothing was
+        The LP's is a `Learned`, whose `build` shows it. `name` is its place in a given list.
+    tests : DataFrame by constraint
+        By how much the candidate breaks it: an `estimate`, and the upper confidence `bound` that
+        must be at most 0 to have `passed`.
+    """
+
+    policy: Any
+    candidate: Any
+    name: Any
+    tests: pd.DataFrame
+
+    @property
+    def found(self) -> bool:
+        return self.policy is not None
+
+    def __bool__(self) -> bool:
+        return self.found
+
+    @property
+    def reason(self) -> str:
+        if self.candidate is None:
+            return "no policy is expected to pass with this much data"
+        failed = ", ".join(map(show, self.tests.index[~self.tests["passed"]]))
+        return f"the data do not confirm {failed}" if failed else "it passed every test"
+
+    def __repr__(self) -> str:
+        return f"<SafeImprovement: {'a policy' if self else 'no solution'} found; {self.reason}>"
+
+
+def safe_improvement(
+    data: Trajectories | tuple[Any, Any],
+    criterion: Criterion,
+    constraints: Mapping[str, Any] | None = None,
+    *,
+    candidates: Any = None,
+    policies: Any = None,
+    confidence_level: float | Mapping[str, float] = 0.95,
+    test: Literal["model", "importance"] | None = None,
+    reward_range: tuple[float, float] | None = None,
+    return_range: tuple[float, float] | None = None,
+    safety_share: float = 0.6,
+    margin: float = 2.0,
+    model: Any = None,
+    initial: Any = None,
+    behaviour: Any = None,
+    rng: Any = None,
+    **fit_options: Any,
+) -> SafeImprovement:
+    """Return a policy only if held-out data confirm its constraints (Thomas et al. 2019).
+
+    At any sample size, the probability that a policy is returned and breaks a given constraint
+    is at most 1 minus that constraint's confidence level. Calling again with the same data and
+    other options, or another `rng`, voids that promise.
+
+    Parameters
+    ----------
+    data
+        A log, which is split by episodes, or two independent logs or fits: (candidate, safety).
+    constraints : mapping from names to inequalities in `Mean`, or to `no_worse(...)`
+        `lpmdp.Expected(cost) <= limit` is read too. By default, no worse than the logging policy.
+    candidates
+        A list or mapping of policies fixed in advance, or a function that makes one from the
+        candidate data. By default the occupancy LP finds the candidate, within the set `policies`.
+    confidence_level
+        One number, or one for each constraint's name.
+    test
+        "model" is the KL certificate of the fitted model, and assumes Markov states. "importance"
+        is the KL bound on reweighted returns, and needs true propensities or the `behaviour`
+        policy. It is the default for one period, `Total`, continuous states or a `return_range`.
+    reward_range, return_range
+        Known limits on the objective, as in `importance_sampling`.
+    margin
+        The candidate leaves this many times the room that the test is expected to need.
+    model, fit_options
+        For `data.fit`: a model that declares the pairs, rewards and possible successors.
+    initial
+        For the model's test. By default the declared model's own, or else that of the log.
+    """
+    check_option("test", test, (None, "model", "importance"))
+    for option in fit_options:
+        if option not in ("rewards", "support", "shared", "terminal"):
+            raise ModelError(f"safe_improvement has no option {option!r}. Check its spelling.")
+    if getattr(behaviour, "method", None) == CLONING:
+        raise UnsupportedError("Estimated propensities void the promise. Use test='model'.")
+    first, second, growth = _parts(data, criterion, safety_share, rng)
+    ranges = Ranges.of(reward_range, return_range)
+    if test is None:
+        reweighs = isinstance(first, Trajectories) and (
+            horizon_of(criterion) == 1 or isinstance(criterion, Total) or not first.is_finite
+        )
+        test = "importance" if reweighs or return_range is not None else "model"
+    evidence = Evidence(
+        first, criterion, test == "model", ranges, model, initial, behaviour, fit_options
+    )
+    sign = first.sign if isinstance(first, Trajectories) else first.mdp.sign
+    constraints = {"no worse": no_worse()} if constraints is None else constraints
+    checks, levels = _checks(evidence, constraints, confidence_level, sign)
+    selector = Selector(evidence, checks, check_amount("margin", margin), growth)
+
+    name = None
+    if candidates is None:
+        candidate = selector.by_lp(policies)
+    elif policies is not None:
+        raise ModelError("`policies` narrows the LP's search. Leave it out, or the candidates.")
+    else:
+        listed = candidates(first) if callable(candidates) else candidates
+        if not isinstance(listed, Mapping | list | tuple):
+            raise ModelError("Give the candidates as a list of policies, or a mapping from names.")
+        name, candidate = selector.from_list(listed, sign)
+
+    tests = pd.DataFrame({"estimate": np.nan, "bound": np.inf, "confidence_level": levels})
+    if candidate is not None:
+        held_out, found = replace(evidence, data=second), []
+        for check in checks:
+            each = [held_out.upper_bound(b, candidate, check.risk) for b in check.bundles]
+            found.append(np.reshape(each, (-1, 2)).sum(axis=0) + check.row.constant)
+        worst = pd.DataFrame(found, [check.name for check in checks]).groupby(level=0).max()
+        tests["estimate"], tests["bound"] = worst[0], worst[1]
+    tests["passed"] = tests["bound"] <= 0
+    policy = unwrapped(candidate) if tests["passed"].all() else None
+    return SafeImprovement(policy, candidate, name, tests.rename_axis("constraint"))
+
+
+def _parts(data: Any, criterion: Criterion, share: float, rng: Any) -> tuple[Any, Any, float]:
+    """The candidate data, the safety data, and the ratio of their sizes as fixed beforehand."""
+    if isinstance(data, Fit):
+        raise DataError("A fit cannot be split. Give the log, or two independent fits as a pair.")
+    if not isinstance(data, tuple | list):
+        check_question(data, criterion)
+        data = data.split(share, rng=rng)[::-1]
+    if len(data) != 2 or type(data[0]) is not type(data[1]) or data[0] is data[1]:
+        raise DataError("Give two independent logs, or two independent fits: (candidate, safety).")
+    first, second = data
+    if not isinstance(first, Fit):
+        check_question(first, criterion)
+        return first, second, second.n_episodes / first.n_episodes
+    as_fit(first, criterion)
+    is_fixed = first.sampling == second.sampling == "fixed"
+    return (
+        first,
+        second,
+        max(second.counts.sum(), 1) / max(first.counts.sum(), 1) if is_fixed else 1,
+    )
+
+
+def _checks(
+    evidence: Evidence, constraints: Any, confidence_level: Any, sign: float
+) -> tuple[list[Check], pd.Series]:
+    if not isinstance(constraints, Mapping) or not constraints:
+        raise ModelError('Name one or more constraints, as in {"no worse": offline.no_worse()}.')
+    levels = confidence_level
+    if not isinstance(levels, Mapping):
+        levels = dict.fromkeys(constraints, confidence_level)
+    if set(levels) != set(constraints):
+        raise ModelError(f"Give a confidence level for each of {list(constraints)}, and no others.")
+    checks = []
+    for name, given in constraints.items():
+        rows = rows_of(name, given, sign)
+        terms = [term for row in rows for term in row.terms]
+        if evidence.initial is not None and not all(map(evidence.uses_model, terms)):
+            raise UnsupportedError(
+                f"Constraint {name!r} is judged on logged returns, which begin where the log "
+                "does. Leave `initial` out."
+            )
+        bundles = [evidence.bundles(row) for row in rows]
+        risk = risk_of(levels[name]) / max(sum(map(len, bundles)), 1)
+        checks += [Check(name, *both, risk) for both in zip(rows, bundles, strict=True)]
+    return checks, pd.Series({name: levels[name] for name in constraints}, dtype=float)
+
+
+def bandit_log(frame: pd.DataFrame, *, context: Any = "context", **columns: Any) -> Trajectories:
+    """Read one-step decisions, a row each, for use under `FiniteHorizon(1)`.
+
+    `context` names one column or several. The other arguments are those of
+    `Trajectories.from_frame`, such as `action`, `reward`, `propensity` and `group`.
+    """
+    if not isinstance(frame, pd.DataFrame):
+        raise DataError("bandit_log takes a pandas DataFrame with a row for each decision.")
+    frame = frame.assign(**{"(decision)": np.arange(len(frame)), "(ends)": True})
+    roles = {"state": context, "next_state": context, "episode": "(decision)", "time": None}
+    return Trajectories.from_frame(frame, **{**roles, "terminated": "(ends)", **columns})
