@@ -167,7 +167,9 @@ class Ball(AmbiguitySet):
 
 def capped(radius: Any, what: str) -> Any:
     """A radius with infinities made finite. Numbers in it are checked at once."""
-    if isinstance(radius, Mapping | str) or callable(radius):
+    if isinstance(radius, Mapping):
+        return {key: capped(value, f"{what} for {key!r}") for key, value in radius.items()}
+    if isinstance(radius, str) or callable(radius):
         return radius
     array = as_floats(radius, what)
     if not (array >= 0).all():

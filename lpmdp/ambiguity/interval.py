@@ -56,7 +56,7 @@ class Interval(Box):
             raise ModelError(f"unlisted is {self.unlisted}. Give a number from 0 to 1.")
 
     def table(self) -> Any:
-        return self.upper if np.ndim(self.upper) else self.lower
+        return self.lower if np.isscalar(self.upper) else self.upper
 
     def outcomes(self, listed: Outcomes) -> Outcomes:
         listed = listed.including(self.upper).including(self.lower)

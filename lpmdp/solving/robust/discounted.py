@@ -18,6 +18,8 @@ FEWEST_SWEEPS, MOST_SWEEPS = 20, 100
 # failed to halve the bracket. Values need that long to cross a square grid.
 PATIENCE = 30
 MOST_ROUNDS = 100_000
+# A residual within this many times a step's rounding may be all that a linear solve can reach.
+NOISE = 1000
 
 
 class RobustAnswer(NamedTuple):
@@ -62,7 +64,7 @@ def solve_discounted(
         if best is None or error < best.error:
             best = RobustAnswer(values, played.rule, error, v, METHOD, rounds)
         stalls += (
-            strategy is not None and high - low <= 1000 * game.slack and error > best.error / 2
+            strategy is not None and high - low <= NOISE * game.slack and error > best.error / 2
         )
         allowed = tolerance.allowed(values)
         if error <= allowed or allowed < rounding >= 0.8 * error or stalls > 5:
@@ -108,7 +110,8 @@ def settle(
 
     States marked `idle` are worth 0. `check(chain, choice)` may refuse a chain before it is solved.
     """
-    for step in range(1000):
+    least, stalls = np.inf, 0
+    for _ in range(1000):
         chain = game.chain(played)
         chain.P.sum_duplicates()
         choice = chain.first_of(np.ones(chain.n_pairs, dtype=bool))
@@ -116,9 +119,10 @@ def settle(
             choice[idle] = STOP
         if check is not None:
             check(chain, choice)
-        before, v = v, Chain(chain, choice, strategy).solve(chain.earned(choice), v)
-        gained = game.side * (v - game.apply(v, played))
-        has_stalled = step > 0 and (game.side * (before - v)).max() <= game.slack
-        if gained.max() <= max(target, game.slack / 4) or has_stalled:
+        v = Chain(chain, choice, strategy).solve(chain.earned(choice), v)
+        residual = (game.side * (v - game.apply(v, played))).max()
+        stalls += least / 2 < residual <= NOISE * game.slack
+        least = min(least, residual)
+        if residual <= max(target, game.slack / 4) or stalls > 3:
             break
     return v

@@ -171,7 +171,8 @@ class RobustProgram(Program):
             placement = Placement(self.pair, self.form, self._sense, self.components, matrix)
             primal = placement.read(outcome)[0]
         figures = outcome.iterations, outcome.seconds, outcome.status, self.form
-        return primal, outcome, SolverReport(solver or "highs", *figures, objective=claimed)
+        method = (solver or "highs") + (" with binaries" if matrix.is_integer.any() else "")
+        return primal, outcome, SolverReport(method, *figures, objective=claimed)
 
 
 def iterate_programs(
