@@ -138,7 +138,9 @@ def solve_average(system: System, tolerance: Tolerance, start: Ints | None = Non
         other = _pivot(long_run(system, tied, strategy))[0]
         run = other if (other.gain >= run.gain - run.gain_noise(system)).all() else run
     error = span_error(system, run.choice, run.bias, run.gain, run.label)
-    if error > tolerance.allowed(run.gain):
+    # No relative tolerance can be met at a gain of 0, so that alone is not worth a factorisation.
+    is_hopeless = run.chain.factors is None and not tolerance.strict and not run.gain.any()
+    if error > tolerance.allowed(run.gain) and not is_hopeless:
         run, error = _refined(run, error)
     return Answer(run.bias, run.choice, error, METHOD, steps, run.gain)
 

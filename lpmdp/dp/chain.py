@@ -14,8 +14,9 @@ from lpmdp.dp.elimination import Factors, eliminate, substitute
 from lpmdp.dp.krylov import Krylov
 from lpmdp.dp.system import STOP, System
 
-# Elimination is tried first, for this many steps plus a few per transition.
-CHEAP_WORK, WORK_PER_TRANSITION = 3_000_000, 8
+# Elimination is tried for this many steps plus a few per transition: first of all on a chain of
+# up to SMALL_CHAIN entries, and on a larger one if the Krylov method stalls.
+CHEAP_WORK, WORK_PER_TRANSITION, SMALL_CHAIN = 3_000_000, 8, 10_000
 # As a last resort it gets about a minute and 3 GB.
 MOST_WORK, MOST_ROOM = 4 * 10**10, 25 * 10**7
 # Past this many expected steps, only elimination keeps enough digits.
@@ -44,9 +45,8 @@ class Chain:
         self.size = int(lengths[self.choice != STOP].sum()) + system.n_states
         if self.strategy.must_eliminate:
             self._eliminate_at_any_cost()
-        elif self.strategy.try_elimination:
-            budget = CHEAP_WORK + WORK_PER_TRANSITION * self.size
-            self.strategy.try_elimination = self._eliminate(budget, budget)
+        elif self.size <= SMALL_CHAIN or not self.strategy.try_krylov:
+            self._eliminate_if_cheap()
 
     @property
     def accuracy(self) -> float:
@@ -55,10 +55,17 @@ class Chain:
 
     def solve(self, b: Floats, guess: Floats | None = None, transpose: bool = False) -> Floats:
         """Values from rewards or, transposed, expected visits from a start distribution."""
-        if self.factors is None:
-            x = self._solve_at_scale(b, guess, transpose)
-            if x is not None and np.abs(x).max() <= LONGEST_STAY * np.abs(b).max():
+        if self.factors is None and self.strategy.try_krylov:
+            x = self._iterate(b, guess, transpose) if self._stays_briefly else None
+            if x is not None:
                 return x
+            self.strategy.try_krylov = False
+            self._eliminate_if_cheap()
+        if self.factors is None and self._sparse_lu is not None:
+            side, matrix = ("T", self.matrix.T) if transpose else ("N", self.matrix)
+            x = self._sparse_lu.solve(np.asarray(b, dtype=float), side)
+            return x + self._sparse_lu.solve(b - matrix @ x, side)
+        if self.factors is None:
             self._eliminate_at_any_cost()
         assert self.factors is not None
         x = np.array(b, dtype=float)
@@ -71,6 +78,12 @@ class Chain:
         self.factors = factors if factors.work >= 0 else None
         return factors.work >= 0
 
+    def _eliminate_if_cheap(self) -> None:
+        budget = CHEAP_WORK + WORK_PER_TRANSITION * self.size
+        self.strategy.try_elimination = self.strategy.try_elimination and self._eliminate(
+            budget, budget
+        )
+
     def _eliminate_at_any_cost(self) -> None:
         self.strategy.must_eliminate = True
         if not self._eliminate(MOST_WORK, MOST_ROOM):
@@ -79,17 +92,25 @@ class Chain:
                 "Lower the discount, loosen the tolerance, or merge states."
             )
 
-    def _solve_at_scale(self, b: Floats, guess: Floats | None, transpose: bool) -> Floats | None:
-        if self.strategy.try_krylov:
-            x = self._iterate(b, guess, transpose)
-            if x is not None:
-                return x
-            self.strategy.try_krylov = False
-        if self._sparse_lu is None:
-            return None
-        side, matrix = ("T", self.matrix.T) if transpose else ("N", self.matrix)
-        x = self._sparse_lu.solve(np.asarray(b, dtype=float), side)
-        return x + self._sparse_lu.solve(b - matrix @ x, side)
+    def _proves_brief(self, steps: Floats) -> bool:
+        """If (I - discount * P) steps >= 1/2, no state expects more than twice `steps`."""
+        return bool(np.abs(steps).max() <= LONGEST_STAY and (self.matrix @ steps).min() >= 0.5)
+
+    @cached_property
+    def _stays_briefly(self) -> bool:
+        """Whether the equations are conditioned well enough for a small residual to mean much."""
+        if (1 - self.system.discount) * LONGEST_STAY >= 1:
+            return True
+        steps = np.zeros(len(self.choice))
+        for _ in range(3):
+            correction, reached = self._forward.reduce(
+                1 - self.matrix @ steps, 1e-3, PRODUCTS_PER_RESTART
+            )
+            if self._proves_brief(steps := steps + correction):
+                return True
+            if reached > 0.1:
+                break
+        return False
 
     def _iterate(self, b: Floats, guess: Floats | None, transpose: bool) -> Floats | None:
         """Refine until the residual is at rounding level, or give up once that is slow."""
@@ -134,9 +155,10 @@ class Chain:
         try:
             # The matrix is diagonally dominant, so pivoting would only add fill.
             options = {"SymmetricMode": True}
-            return splu(self.matrix.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options=options)
+            lu = splu(self.matrix.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options=options)
         except RuntimeError:  # singular to working precision
             return None
+        return lu if self._proves_brief(lu.solve(np.ones(len(self.choice)))) else None
 
 
 def policy_rows(system: System, choice: Ints) -> sp.csr_array:

@@ -16,7 +16,7 @@ class Iteration:
         self.system, self.evaluation = system, PartialEvaluation(system)
         vector = self.evaluation.packed.vector
         self.values, self.updated = vector(system.terminal if start is None else start), vector(0.0)
-        self.choice = np.full(system.n_states, STOP, dtype=np.int32)
+        self.choice: Ints = np.full(system.n_states, STOP, dtype=np.int32)
         self.screen = Screen(system, self.evaluation.packed) if Screen.pays(system) else None
         self.sweeps = 0
 

@@ -79,7 +79,7 @@ def _split(
 
 
 @njit(cache=True, nogil=True, fastmath={"contract"})
-def _substitute(triangles: Triangles, side: int, b: Floats, x: Floats) -> None:
+def _substitute(triangles: Triangles, side: Any, b: Floats, x: Floats) -> None:
     """Solve with I - L (side 0) or I - U (side 1)."""
     start, column, weight = triangles[0][side], triangles[1][side], triangles[2][side]
     for k in range(len(x)):

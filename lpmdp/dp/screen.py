@@ -96,7 +96,7 @@ class Screen:
                 )
             # With no rows to read and the Q-values as rewards, a sweep only picks the best.
             table = start, pair, self.empty_rows, column, probability
-            given = frozen(self.ceiling), system.terminal, system.discount, values, updated, choice
-            return sweep_states(first, last, table, *given, slack)
+            paid = frozen(self.ceiling), system.terminal, system.discount
+            return sweep_states(first, last, table, *paid, values, updated, choice, slack)
 
         return combined(in_ranges(sweep_range, system.n_states, system.P.nnz))

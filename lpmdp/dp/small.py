@@ -19,7 +19,10 @@ def _iterate(
     table: Table, reward: Floats, terminal: Floats, discount: float, values: Floats, budget: int
 ) -> tuple[Any, float, float, int]:
     """Returns the choices, the largest |Tv - v| and |Tv|, and the rounds, or -1 if it gave up."""
-    n, first = len(values), np.int64(0)
+    # Typed values, where literals would make Numba compile the callees once more.
+    first: Any = np.int64(0)
+    transpose: Any = np.bool_(False)
+    n = len(values)
     choice, updated = np.empty(n, np.int32), np.empty(n)
     index, weight = np.empty(4 * budget, np.uint32), np.empty(4 * budget)
     for s in range(n):
@@ -35,7 +38,7 @@ def _iterate(
             break
         for s in range(n):
             values[s] = terminal[s] if choice[s] == STOP else reward[choice[s]]
-        substitute(order, pivot, span, index, weight, values, np.bool_(False))
+        substitute(order, pivot, span, index, weight, values, transpose)
     return choice, 0.0, 0.0, -1
 
 
