@@ -1,4 +1,4 @@
-"""`value_range`: its time and gaps, the sizes at which the MILP finishes, and `benefit_interval`."""
+"""`value_range`: its time and gaps, the sizes that the MILP finishes, and `benefit_interval`."""
 
 from time import perf_counter, process_time
 

@@ -86,7 +86,7 @@ class Optimality:
         self.values = (models.blank_values() / self.unit).tolist()
         variables = iter(flows.by_state("optimal_value"))
         for t in range(models.n_periods):
-            for s in models.live:
+            for s in models.live.tolist():
                 self.values[t][s] = next(variables)
                 self.values[t][s].bounds = self.low[t, s], self.high[t, s]
         block.extreme, block.picked = pyo.VarList(), pyo.VarList(domain=pyo.Binary)

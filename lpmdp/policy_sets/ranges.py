@@ -51,7 +51,8 @@ class End:
     exact : bool
         Whether `value` and `bound` meet, to about 1e-9 of the largest value.
     milp : str or None
-        If the MILP was tried: "optimal", "limit", "failed" or "too large".
+        If the MILP was tried: "optimal", "limit", "failed", "too large", or "not linear" if
+        `evaluated_under` is no polytope.
     """
 
     value: float
@@ -159,6 +160,8 @@ def value_range(
             bracket.narrow(perf_counter() + (deadline - perf_counter()) / (len(waiting) - place))
         except TooLargeError:
             bracket.status = "too large"
+        except UnsupportedError:
+            bracket.status = "not linear"
     return ValueRange(*map(_optimal_end, brackets))
 
 

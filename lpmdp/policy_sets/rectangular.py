@@ -6,6 +6,7 @@ best rule in each state, and nature's inequalities are the LP's rows.
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import replace
 from time import perf_counter
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -14,7 +15,8 @@ import numpy as np
 
 from lpmdp.ambiguity import Nature, Outcomes
 from lpmdp.core.arrays import Bools, Floats, Ints, row_starts
-from lpmdp.core.criteria import Average
+from lpmdp.core.criteria import Average, Total
+from lpmdp.core.errors import SolveError
 from lpmdp.core.mdp import MDP
 from lpmdp.core.policy import Policy
 from lpmdp.dp.bellman import sweep_rounding
@@ -147,16 +149,33 @@ def _induce(problem: Problem, sets: list[Polytopes], tolerance: Tolerance) -> An
     return evaluate_plain(problem, policy, tolerance), error, len(sets)
 
 
+def _most_steps(mdp: MDP, polytopes: Polytopes) -> float:
+    """A bound on the expected number of steps under any member, or inf."""
+    ones = replace(mdp.with_reward(1.0, sense="max"), terminal_values=None)
+    counting, rule = Problem.of(ones, Total()), polytopes.member
+    with suppress(SolveError):
+        for _ in range(MOST_ROUNDS):
+            steps = evaluate_plain(counting, Policy.from_weights(ones, rule), Tolerance())
+            rule, longer, slack = polytopes.improve(counting.system, steps.value_array)
+            # If 1 + P h <= h + excess under every rule, then h / (1 - excess) bounds the steps.
+            if (excess := float((longer - steps.value_array).max()) + slack) <= 0.5:
+                return float(steps.value_array.max()) / (1 - excess)
+    return np.inf
+
+
 def _iterate(problem: Problem, sets: list[Polytopes], tolerance: Tolerance) -> Answer:
     """Policy iteration, where one step's improvement bounds the distance to the optimum.
 
-    That needs discounting, or a gain that is the same from every state.
+    That needs discounting, members that all end, or a gain that is the same from every state.
     """
     mdp, system, rule = problem.mdp, problem.system, sets[0].member
     is_average = isinstance(problem.criterion, Average) and not mdp.is_terminal.any()
-    if system.discount == 1 and not is_average:
+    if isinstance(problem.criterion, Average):
+        reach = 1.0 if is_average else np.inf
+    else:
+        reach = 1 / (1 - system.discount) if system.discount < 1 else _most_steps(mdp, sets[0])
+    if reach == np.inf:
         return None
-    reach = 1.0 if is_average else 1 / (1 - system.discount)
     finer = Tolerance(tolerance.rtol / reach / 8, tolerance.atol / reach / 8)
     for rounds in range(1, MOST_ROUNDS):  # noqa: B007
         found = evaluate_plain(problem, Policy.from_weights(mdp, rule), finer)

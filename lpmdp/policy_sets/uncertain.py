@@ -89,7 +89,7 @@ class Uncertain:
                     "DisturbanceModel has none. Give Band(probabilities, half_width), or pass "
                     "model.mdp(probabilities) as the model."
                 )
-            by_state = model.support.any(axis=1)
+            by_state: Any = model.support.any(axis=1)
             is_common = (model.support == by_state[:, None])[model.allowed].all()
             possible = by_state if is_common else model.support
             model = model.mdp(possible / np.maximum(possible.sum(axis=-1, keepdims=True), 1))

@@ -10,14 +10,15 @@ value cannot see this: they count the same uncertainty once for each of the two 
 from typing import NamedTuple
 
 import numpy as np
+from numba import njit
 
 from lpmdp.core.arrays import EPS, Bools, Floats, Ints
 from lpmdp.policy_sets.uncertain import DOWN, UP, Uncertain
 
 # Generators older than this many periods are merged into the newest.
 MEMORY = 8
-# The arithmetic is dense. Past these counts of operations, intervals alone are used.
-MOST_WORK, MOST_PROBING = 2e9, 5e7
+# The arithmetic is dense. Past these counts of operations and numbers, intervals alone are used.
+MOST_WORK, MOST_PROBING, MOST_NUMBERS = 1e10, 5e7, 1e7
 
 
 class Zonotope(NamedTuple):
@@ -40,14 +41,18 @@ class Spread(NamedTuple):
 
     def between(self, other: Ints) -> Floats:
         """A bound on the move of each pair's worth less that of `other`, at the central model."""
-        return np.abs(self.linear - self.linear[other]).sum(axis=1)
+        return _distances(self.linear, np.arange(len(other)), other.astype(np.int64))
 
 
 def is_affordable(models: Uncertain) -> bool:
     """Whether the model is small enough."""
     n = models.mdp.n_states
     work = (models.horizon or 20) * MEMORY * n * (models.rivals.size + len(models.row))
-    return max(work, n**3) <= MOST_WORK and models.nature.longest * len(models.row) <= MOST_PROBING
+    probing, numbers = (
+        models.nature.longest * len(models.row),
+        MEMORY * n * max(n, models.mdp.n_pairs),
+    )
+    return work <= MOST_WORK and probing <= MOST_PROBING and numbers <= MOST_NUMBERS
 
 
 class Linearisation:
@@ -60,8 +65,9 @@ class Linearisation:
         self.move = np.maximum(self.fall, most - self.p)
         self.P, self.reward = models.matrix(self.p), models.sums(self.p * models.reward)
         self.drift = np.maximum(*self._room(self.p))
-        steps = np.array([models.successor, np.roll(models.successor, -1)])
-        self.steps, self.step_of = np.unique(steps, axis=1, return_inverse=True)
+        n, successor = models.mdp.n_states, models.successor.astype(np.int64)
+        steps, self.step_of = np.unique(successor * n + np.roll(successor, -1), return_inverse=True)
+        self.steps = np.divmod(steps, n)
 
     def _room(self, p: Floats) -> tuple[Floats, Floats]:
         """How far the distribution function of p can fall and rise within the set."""
@@ -80,7 +86,7 @@ class Linearisation:
         top, _, error = models.extreme(width, UP)
         by_mass = top + error + models.sums((2 * self.fall - self.p) * width)
         # Summed by parts, the distribution function's drift meets the steps between neighbours.
-        steps = np.abs(np.subtract(*later.generators[self.steps])).sum(axis=1)[self.step_of.ravel()]
+        steps = _distances(np.ascontiguousarray(later.generators), *self.steps)[self.step_of]
         by_parts = models.sums(self.drift * steps)
         slip = np.minimum(np.minimum(models.sums(self.move * width), by_mass), by_parts)
         return Spread(*(models.discount * x for x in (self.P @ later.generators, slip, steps)))
@@ -139,3 +145,15 @@ class Linearisation:
 def _levelled(generators: Floats) -> Floats:
     """The shortest generators that differ from these by constants."""
     return generators - np.median(generators, axis=0) if generators.size else generators
+
+
+@njit(cache=True, nogil=True, fastmath={"reassoc"})
+def _distances(rows: Floats, first: Ints, second: Ints) -> Floats:
+    """The L1 distances between some pairs of rows, without copying them."""
+    found = np.empty(len(first))
+    for k in range(len(first)):
+        one, other, total = rows[first[k]], rows[second[k]], 0.0
+        for j in range(len(one)):
+            total += abs(one[j] - other[j])
+        found[k] = total
+    return found

@@ -220,7 +220,7 @@ def test_the_best_possibly_optimal_policy(form):
         (Allowed({"s3": "a2"}), lp.ModelError, "'a2' is not allowed in state 's3'"),
         (Allowed([{}] * 3), lp.ModelError, "list 3 periods"),
         (Between(lower=0.6), lp.InfeasibleError, "limits in state 's1'"),
-        (Near(lambda _: "a1", {"s2": -1}), lp.ModelError, "radius for state 's2'"),
+        (Near(lambda _: "a1", 1, weights=-1), lp.ModelError, "weight for state 's1'"),
         (takes("s1", "a1"), lp.ModelError, "needs a period from 0 to 1"),
         (takes("s1", "a1", 0) & takes("s1", "a2", 0), lp.InfeasibleError, "No policy meets"),
     ],
