@@ -16,8 +16,8 @@ from lpmdp.core.arrays import Floats
 from lpmdp.core.criteria import Average
 from lpmdp.core.errors import UnsupportedError
 from lpmdp.dp.bellman import sweep
-from lpmdp.dp.iteration import iterate_undiscounted, iterate_values
 from lpmdp.dp.system import Answer, Tolerance
+from lpmdp.dp.value_iteration import iterate_values
 from lpmdp.formulations.placement import Placement
 from lpmdp.formulations.problem import Problem
 from lpmdp.solving import dynamic
@@ -55,19 +55,20 @@ def prepare(
     if method.solver == "policy-iteration" and problem.horizon is not None:
         raise UnsupportedError("A finite horizon has no policy iteration.")
     _ = [stage.table for stage in problem.stages]
+    tolerance = Tolerance(rtol / 2)  # The Bellman residual can be twice the error.
 
     def run() -> Claim:
         began, status = perf_counter(), "optimal"
         if not problem.is_plain:
             solution = solve(**arguments)
         elif method.solver == "value-iteration" and problem.horizon is None:
-            answer = _iterate(problem, Tolerance(rtol))
+            answer = _iterate(problem, tolerance)
             status = "limit" if answer.iterations >= dynamic.MOST_SWEEPS else status
             report = SolverReport(answer.method, answer.iterations, 0.0)
             solution = dynamic.as_solution(problem, answer, report)
         else:
             named = None if method.solver == "auto" else method.solver
-            solution = dynamic.solve_plain(problem, Tolerance(rtol), named)
+            solution = dynamic.solve_plain(problem, tolerance, named)
         seconds, residual = perf_counter() - began, np.nan
         if problem.is_plain:
             size = max(np.abs(solution.value_array).max(), np.abs(worth_of(solution)).max())
@@ -83,8 +84,7 @@ def prepare(
 def _iterate(problem: Problem, tolerance: Tolerance) -> Answer:
     """Value iteration alone. `solve` would let policy iteration finish it."""
     system = problem.system
-    iterate = iterate_values if system.discount < 1 else iterate_undiscounted
-    answer = iterate(system, tolerance, dynamic.MOST_SWEEPS)
+    answer = iterate_values(system, tolerance, dynamic.MOST_SWEEPS)
     if not isinstance(problem.criterion, Average):
         return answer
     updated = np.empty(system.n_states)

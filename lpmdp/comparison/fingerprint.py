@@ -86,10 +86,16 @@ def _definition(thing: Any) -> list[Any]:
     is_module = isinstance(thing, ModuleType)
     home = thing.__name__ if is_module else thing.__module__ or ""
     closure = [cell.cell_contents for cell in getattr(thing, "__closure__", None) or ()]
-    if home.partition(".")[0] in _LIBRARIES:
+    if _is_library(home):
         return [home, getattr(thing, "__qualname__", ""), closure]
-    if is_module:
-        return [home, Path(inspect.getfile(thing)).read_bytes()]
+    source = getattr(thing if is_module else sys.modules.get(home), "__file__", None) or ""
+    if is_module or "site-packages" in source:
+        return [
+            home,
+            getattr(thing, "__qualname__", ""),
+            closure,
+            source and Path(source).read_bytes(),
+        ]
     if isinstance(thing, type):
         own = vars(thing).items()
         kept = {name: x for name, x in own if not name.startswith(("__", "_abc")) or callable(x)}
@@ -97,9 +103,21 @@ def _definition(thing: Any) -> list[Any]:
             thing.__bases__,
             {n: x for n, x in kept.items() if not inspect.ismemberdescriptor(x)},
         ]
-    used = sorted(_names(thing.__code__) & thing.__globals__.keys())
-    referred = {name: thing.__globals__[name] for name in used}
-    return [thing.__code__, thing.__defaults__, thing.__kwdefaults__, closure, referred]
+    names = sorted(_names(thing.__code__))
+    referred = _named(names, thing.__globals__)
+    # A script may set a module's attribute, which its source would not show.
+    modules = [x for x in (*closure, *referred.values()) if isinstance(x, ModuleType)]
+    attributes = [_named(names, vars(m)) for m in modules if not _is_library(m.__name__)]
+    defaults = thing.__defaults__, thing.__kwdefaults__
+    return [thing.__code__, defaults, vars(thing), closure, referred, attributes]
+
+
+def _is_library(module: str) -> bool:
+    return module.partition(".")[0] in _LIBRARIES
+
+
+def _named(names: list[str], scope: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: scope[name] for name in names if name in scope}
 
 
 def _names(code: CodeType) -> set[str]:

@@ -51,12 +51,21 @@ def _run(task: _Task) -> Any:
         _share.reset(token)
 
 
+def _report_lost_tasks(backend: Any) -> None:
+    """Dask gives up on a task that keeps killing workers, as by running out of memory. joblib's
+    backend then never calls back, and would wait for ever. This passes the error on."""
+
+    def submit(batch: Any, callback: Any = None) -> Any:
+        future = type(backend).submit(backend, batch, callback)
+        future.add_done_callback(lambda done: done.exception() and callback(done.exception()))
+        return future
+
+    backend.submit = submit
+
+
 def _threads_for_each(n_jobs: int | None) -> int | None:
     from joblib import cpu_count, effective_n_jobs
-    from joblib.parallel import get_active_backend
 
-    if hasattr(get_active_backend()[0], "client") and n_jobs != 1:
-        return 1  # A Dask worker runs as many tasks as it has threads.
     jobs = effective_n_jobs(n_jobs)
     return _share.get() if jobs == 1 else max(1, (_share.get() or cpu_count()) // jobs)
 
@@ -75,8 +84,13 @@ def run_tasks(
     results that do not depend on `n_jobs`, put a generator from `rng.spawn` in each task.
     """
     from joblib import Parallel, delayed
+    from joblib.parallel import get_active_backend
 
-    threads = _threads_for_each(n_jobs)
+    if hasattr(backend := get_active_backend()[0], "client") and n_jobs != 1:
+        threads: int | None = 1  # A Dask worker runs as many tasks as it has threads.
+        _report_lost_tasks(backend)
+    else:
+        threads = _threads_for_each(n_jobs)
     parallel = Parallel(n_jobs, return_as="generator" if ordered else "generator_unordered")
     results = parallel(delayed(_run)(_Task(function, task, threads)) for task in tasks)
     yield from progress(results, description, len(tasks))

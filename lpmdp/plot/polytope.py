@@ -118,14 +118,14 @@ def _fill_policies(ax: Any, corners: Floats) -> Any:
 def _draw_constraints(ax: Any, mdp: MDP, pair: LPPair, low: Floats, high: Floats) -> dict[str, Any]:
     """Lines named after their actions, solid for the first state and dashed for the second."""
     key: dict[int, tuple[str, Any]] = {}
-    first = mdp.pair_state.min()
+    first, taken = mdp.pair_state.min(), [np.full(2, np.inf)]
     for i, row in enumerate(pair.A.toarray()):
         state = mdp.pair_state[i]
         ends = _crossings(row, pair.payoff[i], low, high)
         (line,) = ax.plot(*ends.T, "-" if state == first else "--", color="0.45", linewidth=1.1)
         name = as_text(f"constraints of {mdp.name_state(state)}", 28)
         key[state] = (name if state == first else f"{name} ", line)  # Long names may read alike.
-        # The name goes near the end that is on the side of the feasible region.
+        # The name goes near the end that is on the side of the feasible region, clear of others.
         far, near = sorted(ends, key=lambda end: mdp.sign * ((end - low) / (high - low)).sum())
         box = {"facecolor": "white", "alpha": 0.7, "edgecolor": "none", "pad": 0.5}
         look = {"size": 0.85 * font_size(ax), "color": "0.25", "bbox": box, "clip_on": True}
@@ -133,7 +133,10 @@ def _draw_constraints(ax: Any, mdp: MDP, pair: LPPair, low: Floats, high: Floats
         turn["rotation"] = np.degrees(np.arctan2(*(mdp.sign * (near - far))[::-1]))
         text = as_text(mdp.actions[mdp.pair_action[i]], 16, 1)
         side = "right" if mdp.sense == "max" else "left"
-        ax.text(*(0.97 * near + 0.03 * far), text, ha=side, **look, **turn)
+        spots = near + np.outer(np.arange(0.03, 0.8, 0.02), far - near)
+        room = np.linalg.norm((spots[:, None] - taken) / (high - low), axis=2).min(axis=1)
+        taken.append(spots[(room > 0.05 + 0.009 * len(text)).argmax()])
+        ax.text(*taken[-1], text, ha=side, **look, **turn)
     return dict(key.values())
 
 

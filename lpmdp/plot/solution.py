@@ -71,9 +71,10 @@ def occupancy(solution: Solution, *, ax: Any = None) -> Any:
 def policy(given: Solution | Policy, *, ax: Any = None) -> Any:
     """The action in each state, by period if it varies. A randomised choice shares its bar."""
     rule = given if isinstance(given, Policy) else given.policy
+    first = rule.at(0)  # A mixture has no single rule, and says so here.
     mdp, ax, cells = rule.mdp, slide_axes(ax), _cells(rule.mdp)
     if not rule.is_deterministic or (rule.horizon is None and cells is None):
-        weights = rule.at(0).weights
+        weights = first.weights
         played = np.unique(mdp.pair_action[weights > 0])
         if rule.is_deterministic and (mdp.n_states > MOST_BARS or len(played) > len(COLOURS)):
             live = np.flatnonzero(~mdp.is_terminal)
