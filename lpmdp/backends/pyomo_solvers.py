@@ -54,8 +54,8 @@ def _alone_and_quiet() -> Iterator[StringIO]:
 
 
 def find_solver(name: str, others: Iterable[str] = ()) -> Any:
-    """Pyomo's interface to the solver, or an error that says how to get it. `others` are further
-    names that the caller takes, for the message."""
+    """Pyomo's interface to the solver, or an error that says how to get it. `others` are
+    further names that the caller takes, for the message."""
     # Pyomo takes any other program on the PATH to speak AMPL's format.
     if not isinstance(name, str) or (name not in pyo.SolverFactory and not shutil.which(name)):
         raise ModelError(
@@ -106,7 +106,7 @@ def run_solver(
     if isinstance(solver, SystemCallSolver):
         seconds = results.solver.time  # The program's own run, without Pyomo's file handling.
     transcript = getattr(solver, "_log", None) or ""
-    if name == "glpk":
+    if name == "glpk" and status != "optimal":
         status, message = _glpk_verdict(transcript) or (status, message)
     x = duals = None
     if status in ("optimal", "limit") and any(v.value is not None for v in model.x.values()):
@@ -126,7 +126,8 @@ def run_solver(
 
 def _minimisation(matrix: Matrix) -> tuple[Any, list[tuple[int, Any]]]:
     """The model without its offset, and each constraint with its row. A range becomes two."""
-    model, A, rows = pyo.ConcreteModel(), matrix.A.tocsr(), []
+    model, A = pyo.ConcreteModel(), matrix.A.tocsr()
+    rows: list[tuple[int, Any]] = []
     low, high = matrix.row_low, matrix.row_high
     sides: dict[str, Any] = {
         "equal": ("==", low, low == high),
@@ -156,10 +157,11 @@ def _glpk_verdict(transcript: str) -> tuple[Status, str] | None:
         "limit": r"TIME LIMIT EXCEEDED",
         "infeasible": r"HAS NO (PRIMAL |INTEGER )?FEASIBLE SOLUTION",
         "unbounded": r"HAS (UNBOUNDED (PRIMAL )?|NO DUAL FEASIBLE )SOLUTION",
+        "failed": r"Error: .*",
     }
     for status, pattern in verdicts.items():
         if found := re.search(f"^.*{pattern}", transcript, re.MULTILINE):
-            return status, found[0].capitalize()
+            return status, found[0].capitalize().replace("Lp ", "LP ")
     return None
 
 

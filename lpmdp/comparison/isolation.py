@@ -150,7 +150,9 @@ def _borrowed_process() -> Iterator[_Process]:
     except BaseException:
         process.close()
         raise
-    _idle[process] = timer = Timer(IDLE_SECONDS, lambda: _claim(process) and process.close())
+    _idle[process] = timer = Timer(
+        IDLE_SECONDS, lambda: process.close() if _claim(process) else None
+    )
     timer.daemon = True
     timer.start()
 

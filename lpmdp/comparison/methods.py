@@ -79,7 +79,7 @@ def _check_lp_solver(method: Method) -> None:
         find_solver(method.solver, WITHOUT_LP)
     if method.warm_start and method.solver not in ("highs", "simplex", "primal-simplex"):
         raise UnsupportedError(
-            f"{method.solver} takes no starting basis. Use simplex or primal-simplex, or run it cold."
+            f"{method.solver} takes no starting basis. Run it cold, or use a simplex method."
         )
 
 

@@ -22,7 +22,7 @@ MOST_NUMBERED = 24
 
 
 def transition_graph(given: MDP | Solution, *, positions: Any = None, ax: Any = None) -> Any:
-    """States joined by an arrow for each transition, coloured by action and as thick as it is likely.
+    """An arrow for each transition, coloured by its action and as thick as it is likely.
 
     A small model's arrows carry their probability and, in brackets, the reward or cost. Given a
     solution, the actions that its policy does not play in period 0 are faint. Terminal states are
@@ -98,8 +98,13 @@ def _arrow(ax: Any, curve: Floats, tail: Any, head: Any, **look: Any) -> None:
             outside = points[~(_covers(tail, points) | _covers(head, points))]
             return Path(outside if len(outside) > 1 else points)
 
-    ends = {"shrinkA": 0, "shrinkB": 0}
-    style = {"connectionstyle": Curve(), "arrowstyle": "-|>", "mutation_scale": 16, "zorder": 2}
+    ends: Any = {"shrinkA": 0, "shrinkB": 0}
+    style: Any = {
+        "connectionstyle": Curve(),
+        "arrowstyle": "-|>",
+        "mutation_scale": 16,
+        "zorder": 2,
+    }
     ax.add_artist(FancyArrowPatch(curve[0], curve[-1], **ends, **style, **look)).set_in_layout(
         False
     )

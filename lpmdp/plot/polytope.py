@@ -71,9 +71,9 @@ def value_polytope(
     key["values of all policies"] = _fill_policies(ax, corners.reshape(*map(len, pairs), 2))
     key["deterministic policy"] = ax.plot(*corners.T, "o", color="0.25", markersize=5, zorder=3)[0]
     key |= _draw_constraints(ax, mdp, pair, low, high)
-    ends = _crossings(pair.weight, pair.weight @ optimum, low, high) if pair.weight.any() else []
-    if len(ends):
-        key["objective at the optimum"] = ax.plot(*np.transpose(ends), ":", color="black")[0]
+    if pair.weight.any():
+        ends = _crossings(pair.weight, pair.weight @ optimum, low, high)
+        key["objective at the optimum"] = ax.plot(*ends.T, ":", color="black")[0]
     if paths:
         for name, path in solver_paths(mdp, criterion, start=start).items():
             steps = "" if name == "value iteration" else f", {_count(len(path) - 1)}"

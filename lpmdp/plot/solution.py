@@ -166,7 +166,7 @@ def _cells(mdp: MDP) -> Ints | None:
     return cells if np.prod(np.ptp(cells, axis=0) + 1.0) <= 4 * len(cells) else None
 
 
-def _map(ax: Any, cells: Ints, heights: Floats, **look: Any) -> Any:
+def _map(ax: Any, cells: Ints, heights: Any, **look: Any) -> Any:
     low, high = cells.min(axis=0), cells.max(axis=0)
     image = np.full(high - low + 1, np.nan)
     image[tuple((cells - low).T)] = heights

@@ -143,7 +143,7 @@ def _sheet(solution: Solution, pair: LPPair, v: Floats, x: Floats) -> Sheet:
         Section("Primal: the value LP", "Dual: the occupancy LP", [(objectives[0], objectives[1])]),
         Section("subject to", "subject to", bellman),
         Section("", "", flow),
-        Section("Solution", "Solution", [(optimum, optimum), *zip_longest(*found)]),
+        Section("Solution", "Solution", [(optimum, optimum), *zip_longest(found[0], found[1])]),
     ]
     return Sheet(sections, _notes(solution, pair))
 
@@ -201,6 +201,6 @@ def _notes(solution: Solution, pair: LPPair) -> list[str]:
     notes.append("Complementary slackness: x is positive only where the row beside it is tight.")
     if not isinstance(solution.policy, Policy):
         return [*notes, "No stationary policy attains this optimum. A mixture of policies does."]
-    policy, live = solution.policy, np.flatnonzero(~mdp.is_terminal)
+    policy, live = solution.policy, np.flatnonzero(~mdp.is_terminal).tolist()
     rules = "; ".join(f"{label_text(mdp.states[s])}: {policy.describe(s)}" for s in live)
     return [*notes, f"Optimal policy{' in period 0' if policy.horizon else ''}. {rules}."]

@@ -1,6 +1,6 @@
 """What an explanation says, apart from how it is typeset."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 
@@ -36,7 +36,7 @@ class Section(NamedTuple):
 
     left: str
     right: str
-    rows: list[tuple[Formula | None, Formula | None]]
+    rows: Sequence[tuple[Formula | None, Formula | None]]
 
 
 class Sheet(NamedTuple):

@@ -142,7 +142,7 @@ def test_a_setting_kept_in_a_module_counts():
 
 def test_fingerprints_are_the_same_in_another_process():
     posed = (
-        "{'mdp': lp.models.machine_replacement(), 'labels': {'a', 'b', 'c'}, 'criterion': lp.Total(),"
+        "{'mdp': lp.models.machine_replacement(), 'labels': {'a', 'b', 'c'}, 'sum': lp.Total(),"
         "'ambiguity': lp.ambiguity.L1(0.1), 'limit': lp.Expected(lambda s, a: a == 'run') <= 1}"
     )
     script = f"import lpmdp as lp; print(lp.comparison.fingerprint.fingerprint({posed}))"
