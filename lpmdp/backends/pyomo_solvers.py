@@ -59,7 +59,7 @@ def find_solver(name: str, others: Iterable[str] = ()) -> Any:
     # Pyomo takes any other program on the PATH to speak AMPL's format.
     if not isinstance(name, str) or (name not in pyo.SolverFactory and not shutil.which(name)):
         raise ModelError(
-            f"solver={name!r} is not known. Use one of {', '.join(map(repr, [*others, *METHODS]))}, "
+            f"solver={name!r} is not known. Use {', '.join(map(repr, [*others, *METHODS]))}, "
             "or a name that Pyomo knows, such as 'glpk', 'cbc' or 'gurobi'."
         )
     with _alone_and_quiet():
