@@ -1,7 +1,7 @@
 """Three side constraints: `lpmdp.solve` against cold HiGHS interior point on the same LP.
 
-Interior point is given the finished matrix, and is timed without loading or crossover, at its
-default tolerances. lpmdp is timed from the model to the certified solution.
+Interior point is given the finished matrix, and only its run is timed, with HiGHS's own
+defaults. lpmdp is timed from the model to the certified solution.
 """
 
 from time import perf_counter
@@ -36,7 +36,7 @@ def interior_point(mdp, constraints):
     n = len(pair.payoff)
     columns = np.zeros(n), np.full(n, np.inf), np.zeros(n, dtype=bool)
     matrix = Matrix(pair.A.T, pair.payoff, pair.offset, mdp.sign > 0, *pair.dual_rows(), *columns)
-    highs = Highs(matrix, "ipm", {"run_crossover": "off", "small_matrix_value": 1e-9})
+    highs = Highs(matrix, "ipm", {"small_matrix_value": 1e-9})
     began = perf_counter()
     outcome = highs.run()
     return perf_counter() - began, pair.payoff @ outcome.x + pair.offset

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lpmdp.backends.matrix import Matrix, Outcome
-from lpmdp.backends.scaling import row_maxima
+from lpmdp.backends.scaling import row_maxima, typical
 from lpmdp.core.arrays import EPS, Floats
 
 # The share of a row's or column's terms by which it may be off.
@@ -36,13 +36,15 @@ def residuals(matrix: Matrix, outcome: Outcome) -> Residuals:
     error = np.abs(duals) @ (outside + 4 * EPS * terms) + row_slack + column_slack
     error += row_stray @ terms + column_stray @ np.abs(x)
     # A row or column whose own terms vanish is judged by the largest that they could have.
-    terms += 1e-3 * row_maxima(sizes) * np.abs(x).max(initial=0)
-    prices += 1e-3 * row_maxima(sizes.T) * np.abs(duals).max(initial=0)
+    ends = np.nan_to_num(np.abs([matrix.row_low, matrix.row_high]), posinf=0.0).max(axis=0)
+    terms += np.where(ends > 0, ends, 1e-3 * row_maxima(sizes) * np.abs(x).max(initial=0))
+    prices += (matrix.cost == 0) * 1e-3 * row_maxima(sizes.T) * np.abs(duals).max(initial=0)
     holds = (outside <= RELATIVE * terms).all() and (column_stray <= RELATIVE * prices).all()
     holds = holds and (row_stray <= RELATIVE * np.abs(duals).max(initial=0)).all()
+    least = 1e-3 * typical(matrix.cost) * typical(ends)  # an objective of 0 has no size of its own
     return Residuals(
         objective=float(matrix.cost @ x + matrix.offset),
-        size=float(np.abs(matrix.cost) @ np.abs(x) + abs(matrix.offset)),
+        size=float(np.abs(matrix.cost) @ np.abs(x) + abs(matrix.offset) + least),
         error=float(error) if holds else np.inf,
         violation=float(outside.max(initial=0)),
     )

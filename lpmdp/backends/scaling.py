@@ -6,25 +6,28 @@ import numpy as np
 import scipy.sparse as sp
 
 from lpmdp.backends.matrix import Matrix, Outcome
-from lpmdp.core.arrays import Floats
+from lpmdp.core.arrays import Bools, Floats
 
 
 class Scaled:
     """`matrix` is the scaled problem. Factors are powers of 1024, so no digit is lost and an
     ordinary model is left as it is. Integer columns keep their units.
 
-    With `by_bounds`, the continuous variables take their units from the rows' bounds.
+    The `main` columns set the units of their rows, and those rows the units of other columns.
+    With `by_bounds`, the main columns take their own unit from the rows' bounds.
     """
 
-    def __init__(self, original: Matrix, by_bounds: bool = False) -> None:
-        is_real = ~original.is_integer
-        A = abs(original.A)
-        self.row = _inverse(row_maxima(A[:, is_real]))
-        ends = np.abs([original.row_low, original.row_high]) * self.row
-        unit = 1 / _inverse(_typical(ends)) if by_bounds else 1.0
-        self.row = self.row / unit
-        self.column = np.where(is_real, unit, 1.0)
-        self.goal = float(_inverse(_typical(original.cost * self.column)))
+    def __init__(self, original: Matrix, main: Bools, by_bounds: bool = False) -> None:
+        A, is_real = abs(original.A), ~original.is_integer
+        largest = row_maxima(A[:, main])
+        row = np.where(largest > 0, _inverse(largest), 0.0)
+        ends = np.nan_to_num(np.abs([original.row_low, original.row_high]), posinf=0.0) * row
+        unit = 1 / _inverse(typical(ends)) if by_bounds else 1.0
+        others = _inverse(row_maxima(A.T * (row / unit)))
+        self.column = np.where(is_real, np.where(main, unit, others), 1.0)
+        rest = _inverse(row_maxima(A * (self.column * is_real)))
+        self.row = np.where(largest > 0, row / unit, rest)
+        self.goal = float(_inverse(typical(original.cost * self.column)))
         self.matrix = replace(
             original,
             A=sp.csc_array(sp.diags_array(self.row) @ original.A @ sp.diags_array(self.column)),
@@ -51,7 +54,7 @@ def row_maxima(matrix: sp.sparray) -> Floats:
     return matrix.max(axis=1).toarray().ravel() if matrix.nnz else np.zeros(matrix.shape[0])
 
 
-def _typical(numbers: Floats) -> Floats:
+def typical(numbers: Floats) -> Floats:
     """The lower median size, which one large penalty does not move."""
     sizes = np.abs(numbers[np.isfinite(numbers) & (numbers != 0)])
     return np.quantile(sizes, 0.5, method="lower") if len(sizes) else np.array(1.0)

@@ -105,7 +105,9 @@ def solve(
     if problem.constraints and policies is None and not needs_lp:
         from lpmdp.solving.constrained import route
 
-        if solver == route.METHOD or (solver is None and route.suits(problem)):
+        if solver == route.METHOD or (
+            solver is None and route.suits(problem, len(problem.constraints))
+        ):
             return route.solve_by_columns(problem, tolerance)
     if needs_lp or solver not in (None, *dynamic.METHODS) or not problem.is_plain:
         return _program(problem, form or "dual").solve(solver, rtol=rtol, atol=atol, **settings)

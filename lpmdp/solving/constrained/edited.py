@@ -9,10 +9,11 @@ is evaluated from the start distribution and put back into every added row.
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from lpmdp.backends.matrix import Outcome
+from lpmdp.backends.matrix import Basis, Outcome
 from lpmdp.core.arrays import Bools, Floats
 from lpmdp.core.errors import SolveError
 from lpmdp.core.policy import Policy
@@ -24,76 +25,132 @@ from lpmdp.solving.constrained.edits import Edits
 from lpmdp.solving.constrained.oracle import Column, Offer, Oracle
 from lpmdp.solving.constrained.realising import Trial, policy_from, state_totals, try_out
 from lpmdp.solving.constrained.result import ConstrainedSolution
-from lpmdp.solving.constrained.route import certified, planned, realised
+from lpmdp.solving.constrained.route import certified, planned, realised, suits
 from lpmdp.solving.constrained.runner import Runner
+from lpmdp.solving.constrained.vertex import spare_pairs
 
 # Shares of a state's flow below this are the solver's noise.
 NOISE = 1e-12
+# With more occupancies than this, the default solve does not leave the pivoting to HiGHS.
+MOST_PIVOTED = 2000
+
+
+class Finding(NamedTuple):
+    """A feasible policy, and the prices and offer that bound the optimum."""
+
+    trial: Trial
+    bound: float
+    prices: Floats
+    offer: Offer
+
+    def attains_bound(self, tolerance: Tolerance) -> bool:
+        return self.trial.attains(self.bound, tolerance, self.offer.error)
 
 
 def solve_coupled(runner: Runner, tolerance: Tolerance) -> ConstrainedSolution:
     """An edited dual, or either form of a problem with named constraints."""
-    program, placement = runner.program, runner.placement
-    problem = program.problem
-    edits = Edits(problem, placement) if placement.is_dual else None
+    program, problem = runner.program, runner.program.problem
+    edits = Edits(problem, runner.placement) if runner.placement.is_dual else None
     coupling = Coupling.of(problem) if edits is None else edits.coupling
     is_separable = edits is None or edits.is_separable
-    counted = Coupling.of(problem).counted if program.read_policy else coupling.counted
-    oracle = Oracle(problem, counted)
+    oracle = Oracle(problem, (Coupling.of(problem) if program.read_policy else coupling).counted)
     if edits is not None:
         _bar_idling(runner, oracle)
-
-    basis = program.last_basis(runner.matrix) if runner.is_warm else None
-    if runner.is_warm and basis is None and not runner.has_integers:
-        basis = placement.basis(oracle.best(coupling.reward, np.abs(coupling.reward)).choice)
-    outcome = runner.solve(basis)
-    if runner.has_integers and runner.bound is None:
+    outcome = runner.solve(_start(runner, edits, coupling, oracle, tolerance))
+    is_repairable = is_separable and not program.read_policy
+    if outcome.status != "optimal" and (not is_repairable or runner.has_integers):
         if is_separable:
             planned(coupling.aimless(), oracle, tolerance, [])  # may name a conflict
-        raise runner.failure(outcome)
-    if edits is not None:
-        coupling = edits.held(runner.matrix)
-    bound = None if is_separable else coupling.sign * runner.checked(outcome).objective
+        if runner.bound is None or not is_repairable:
+            raise runner.failure(outcome)
 
-    trial, prices, offer, pool = None, None, None, list[Column]()
-    if outcome.x is not None and outcome.duals is not None:
-        primal, dual = placement.read(outcome)
-        assert primal is not None and dual is not None
-        if edits is None:
-            prices = coupling.valid_prices(coupling.sign * primal[-len(coupling.low) :])
-        else:
-            prices = edits.prices(outcome)
-        y = np.zeros(0) if edits is None else edits.extras(outcome)
-        offer = oracle.best(*coupling.priced(prices))
-        bound = offer.bound + coupling.rest(prices) if bound is None else bound
-        if program.read_policy:
-            policy = program.read_policy()
-        else:
-            policy = read_policy(oracle, program.pair, dual, offer, _barred(coupling))
-        endless = dual if program.read_policy else None
-        trial = try_out(problem, coupling, [(1.0, policy)], y, tolerance, endless)
-
-    is_good = trial is not None and bound is not None and offer is not None
-    is_good = is_good and trial.attains(bound, tolerance, offer.error)  # type: ignore[union-attr, arg-type]
-    is_repairable = is_separable and not program.read_policy
-    if not is_good and is_repairable:
+    coupling = coupling if edits is None else edits.held(runner.matrix)
+    found = _reading(runner, edits, coupling, oracle, outcome, tolerance)
+    pool: list[Column] = []
+    repaired = is_repairable and not (found and found.attains_bound(tolerance))
+    if repaired:
         plan = planned(coupling, oracle, tolerance, pool)
         trial = realised(plan, coupling, oracle, tolerance)
-        bound, prices, offer = plan.bound, plan.prices, plan.offer
-    if trial is None or not trial.is_feasible or bound is None or prices is None or offer is None:
+        found, pool = Finding(trial, plan.bound, plan.prices, plan.offer), plan.columns
+    if found is None:
         raise _unrealised(runner)
-    if not is_separable and abs(trial.value - bound) > DOUBTFUL * trial.size + 4 * trial.error:
-        raise _unrealised(runner)
+    trial = found.trial
+    if not is_separable:
+        found = found._replace(bound=coupling.sign * runner.checked(outcome).objective)
+        if abs(trial.value - found.bound) > DOUBTFUL * trial.size + 4 * trial.error:
+            raise _unrealised(runner)
     if runner.has_integers:
-        bound = max(trial.value, coupling.sign * runner.search_bound())
+        searched = coupling.sign * runner.search_bound()
+        # A search that missed this very policy has proved nothing.
+        if trial.value - searched > DOUBTFUL * trial.size + 4 * trial.error:
+            raise runner.failure(outcome)
+        found = found._replace(bound=max(trial.value, searched))
         program.load(runner.matrix, outcome)
-    report = runner.report(repaired=not is_good and is_repairable)
-    solution = certified(trial, bound, prices, offer, report, tolerance, pool)
-    if report.repaired and edits is not None:
+    solution = certified(*found, runner.report(repaired), tolerance, pool)
+    if repaired and edits is not None:
         _load_repair(runner, edits, trial, solution)
-    if runner.has_integers or not is_separable:
+    if runner.has_integers or not is_repairable:
         return replace(solution, evidence=replace(solution.evidence, coupling=None))
     return solution
+
+
+def _start(
+    runner: Runner, edits: Edits | None, coupling: Coupling, oracle: Oracle, tolerance: Tolerance
+) -> Basis | None:
+    """The last basis, or else a policy's. In a large model a pivot costs more than a round of
+    column generation, so that finds the basis."""
+    if not runner.is_warm or runner.has_integers:
+        return None
+    if (last := runner.program.last_basis(runner.matrix)) is not None:
+        return last
+    placement, problem = runner.placement, oracle.problem
+    is_simple = edits is None or (edits.is_separable and not len(edits.columns))
+    if is_simple and len(coupling.reward) > MOST_PIVOTED and suits(problem, len(coupling.low)):
+        plan = planned(coupling, oracle, tolerance, [])
+        policy = realised(plan, coupling, oracle, tolerance).evaluated.parts[0][1]
+        flow = np.nan_to_num(policy.occupancy_array.ravel(), posinf=0.0)
+        spare, _ = spare_pairs(policy.policy, flow)
+        weights = policy.policy.weights.ravel().copy()
+        weights[spare] = 0.0
+        main = policy_from(problem, [weights])
+        if main.is_deterministic and len(spare) == np.count_nonzero(plan.prices):
+            columns, rows = placement.basis(main.choice)
+            if edits is None:
+                rows[placement.row[spare]] = False
+                columns[placement.column[-len(plan.prices) :][plan.prices != 0]] = True
+            else:
+                columns[edits.place[spare]] = True
+                rows[edits.rows[plan.prices[: len(edits.rows)] != 0]] = False
+            return Basis(columns, rows)
+        return placement.basis(plan.offer.choice)
+    return placement.basis(oracle.best(coupling.reward, np.abs(coupling.reward)).choice)
+
+
+def _reading(
+    runner: Runner,
+    edits: Edits | None,
+    coupling: Coupling,
+    oracle: Oracle,
+    outcome: Outcome,
+    tolerance: Tolerance,
+) -> Finding | None:
+    """The solver's policy and the bound from its prices, unless that policy breaks a row."""
+    program, (primal, dual) = runner.program, runner.placement.read(outcome)
+    if primal is None or dual is None or not np.isfinite(np.append(primal, dual)).all():
+        return None
+    if edits is None:
+        y, prices = np.zeros(0), coupling.valid_prices(coupling.sign * primal[-len(coupling.low) :])
+    else:
+        y, prices = edits.extras(outcome), edits.prices(outcome)
+    offer = oracle.best(*coupling.priced(prices))
+    if program.read_policy:
+        policy, endless = program.read_policy(), dual
+    else:
+        policy, endless = read_policy(oracle, program.pair, dual, offer, _barred(coupling)), None
+    trial = try_out(oracle.problem, coupling, [(1.0, policy)], y, tolerance, endless)
+    if trial is None or not trial.is_feasible:
+        return None
+    return Finding(trial, offer.bound + coupling.rest(prices), prices, offer)
 
 
 def read_policy(
@@ -103,7 +160,7 @@ def read_policy(
     problem, n = oracle.problem, pair.rows[0].size
     system, mdp = problem.system, problem.mdp
     dual = np.nan_to_num(dual).clip(min=0)
-    allowed = np.ones(n) if barred is None else 1.0 - barred
+    allowed: Floats = np.ones(n) if barred is None else 1.0 - barred
     layers = [dual[:n] * allowed]
     if oracle.is_average and len(dual) > n:
         layers.append(dual[n:] * allowed)

@@ -71,10 +71,8 @@ class Oracle:
         self.is_total = isinstance(problem.criterion, Total)
         self.is_average = isinstance(problem.criterion, Average)
         self.last: Answer | None = None
+        self.last_visits: Floats | None = None
         self.strategy = Strategy()
-
-    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
-        return Oracle, (self.problem, self.counted, self.allowed)
 
     def best(self, reward: Floats, size: Floats, atol: float = 0.0) -> Offer:
         """The best policy, to within `atol`. `size` holds the terms that made up each reward."""
@@ -106,7 +104,8 @@ class Oracle:
         system = self.problem.system
         cycling = cycling_states(system, choice)
         chain = Chain(system, np.where(cycling, STOP, choice), self.strategy)
-        return cycling, np.maximum(chain.solve(self.problem.initial, transpose=True), 0.0)
+        self.last_visits = chain.solve(self.problem.initial, self.last_visits, transpose=True)
+        return cycling, np.maximum(self.last_visits, 0.0)
 
     def _answer(self, reward: Floats, size: Floats, tolerance: Tolerance) -> Answer:
         if self.problem.horizon is not None:

@@ -125,9 +125,8 @@ def lotteries(plan: Plan, oracle: Oracle) -> Iterator[Lottery]:
         layers = [x]
         if oracle.is_average or oracle.is_total:
             # The long run leaves open how to get there, and a total where to stay in the end.
-            layers.append(
-                sum(w * c.spread(n_pairs, oracle.passage(c.choice)[1]) for w, c in played)
-            )
+            passing = [w * c.spread(n_pairs, oracle.passage(c.choice)[1]) for w, c in played]
+            layers.append(np.sum(passing, axis=0))
         yield [(1.0, policy_from(problem, [*layers, first.spread(n_pairs, 1 + first.visits)]))]
     if len(played) == len(plan.columns):
         yield [(w, Policy(problem.mdp, column.choice)) for w, column in played]

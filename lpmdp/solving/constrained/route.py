@@ -8,6 +8,7 @@ from time import perf_counter
 import numpy as np
 import pandas as pd
 
+from lpmdp.backends.scaling import typical
 from lpmdp.core.arrays import Floats
 from lpmdp.core.errors import NumericalWarning, SolveError
 from lpmdp.dp.system import Tolerance
@@ -25,10 +26,10 @@ from lpmdp.solving.solution import SolverReport
 METHOD = "column-generation"
 
 
-def suits(problem: Problem) -> bool:
-    """Whether column generation should beat one LP. Its rounds grow with the constraints."""
+def suits(problem: Problem, rows: int) -> bool:
+    """Whether column generation should beat one LP. Its rounds grow with the added rows."""
     transitions = sum(mdp.P.nnz for mdp in problem.periods)
-    return len(problem.constraints) <= max(8, transitions**0.5 / 20)
+    return rows <= max(8, transitions**0.5 / 20)
 
 
 def solve_by_columns(
@@ -90,7 +91,8 @@ def certified(
     """The solution, if the gap between the trial and the bound is within the tolerance."""
     coupling, problem, sign = trial.coupling, trial.evaluated.problem, trial.coupling.sign
     error = trial.gap(bound, prices)
-    doubtful = DOUBTFUL * max(trial.size, coupling.size(trial.x, trial.y))
+    least = 1e-3 * typical(coupling.reward)  # an objective of 0 has no size of its own
+    doubtful = DOUBTFUL * max(trial.size, coupling.size(trial.x, trial.y), float(least))
     is_rounding = trial.attains(bound, tolerance, offer.error)
     if error > tolerance.allowed(trial.size) and (tolerance.strict or error > doubtful):
         message = (

@@ -67,7 +67,8 @@ class Runner:
     def _run(
         self, matrix: Matrix, solver: str, basis: Basis | None, options: Mapping[str, Any]
     ) -> Outcome:
-        scaled = Scaled(matrix, by_bounds=not self.placement.is_dual)
+        main = np.isin(np.arange(len(matrix.cost)), self.placement.column)
+        scaled = Scaled(matrix, main, by_bounds=not self.placement.is_dual)
         if solver in METHODS and solver != "pdlp":
             options = {**PRECISE, **options}
         if solver in METHODS and matrix.is_integer.any():
@@ -88,7 +89,7 @@ class Runner:
     def checked(self, outcome: Outcome) -> Residuals:
         """The residuals of an answer that meets the optimality conditions."""
         found = residuals(self.matrix, outcome)
-        if found.error <= DOUBTFUL * found.size or found.error == 0:
+        if found.error <= DOUBTFUL * found.size:
             return found
         raise self.failure(outcome)
 
@@ -124,7 +125,7 @@ class Runner:
             *(pair.weight[:own], pair.weight[:own], np.zeros(n), np.full(n, np.inf)),
             np.zeros(n, dtype=bool),
         )
-        scaled = Scaled(matrix)
+        scaled = Scaled(matrix, ~matrix.is_integer)
         found = residuals(matrix, scaled.restore(Highs(scaled.matrix, options=PRECISE).run()))
         return found.error <= DOUBTFUL * found.size
 

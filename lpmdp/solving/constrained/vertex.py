@@ -20,6 +20,8 @@ from lpmdp.solving.constrained.realising import Trial, lotteries, policy_from, t
 
 # Each spare pair costs one evaluation, so more than this are first thinned out in bulk.
 MOST_SPARE = 40
+# Not a seed from which a user would draw the costs, or the ties would remain.
+TIE_SEED = 0x71E5B4EA
 
 
 def spare_pairs(policy: Policy, x: Floats) -> tuple[Ints, Ints]:
@@ -40,7 +42,7 @@ def at_vertex(trial: Trial, plan: Plan, oracle: Oracle, tolerance: Tolerance) ->
 
     if len(trial.evaluated.parts) > 1:
         return trial
-    needed = np.count_nonzero(plan.prices)
+    needed = int(np.count_nonzero(plan.prices))
     for step in (_thinned, _pivoted):
         if count(trial) <= (max(needed, MOST_SPARE) if step is _thinned else needed):
             continue
@@ -54,10 +56,12 @@ def at_vertex(trial: Trial, plan: Plan, oracle: Oracle, tolerance: Tolerance) ->
 
 def _thinned(trial: Trial, plan: Plan, oracle: Oracle) -> Policy:
     """Break the ties: optimise a random reward over the optimal policies that use these pairs."""
-    coupling, extras = trial.coupling, trial.coupling.extras
-    floor = plan.value - coupling.offset - extras.reward @ trial.y
-    tied = coupling.with_row(coupling.reward, floor - 1e-11 * abs(floor), np.inf).aimless()
-    reward = np.random.default_rng(0).random(len(trial.x)) * oracle.counted
+    # With the priced rows held where they are, all such policies have the same objective.
+    coupling, is_priced = trial.coupling, plan.prices != 0
+    level = coupling.activity(trial.x, trial.y)
+    low, high = (np.where(is_priced, level, end) for end in (coupling.low, coupling.high))
+    tied = replace(coupling.aimless(), low=low, high=high)
+    reward = np.random.default_rng(TIE_SEED).random(len(trial.x)) * oracle.counted
     tied = replace(tied, reward=reward, extras=replace(tied.extras, low=trial.y, high=trial.y))
     used = sum(c.spread(oracle.n_pairs, np.ones(c.choice.shape)) for c in plan.columns)
     narrow = Oracle(oracle.problem, oracle.counted, np.asarray(used) > 0)
@@ -95,9 +99,9 @@ def _pivoted(trial: Trial, plan: Plan, oracle: Oracle) -> Policy:
         low = np.r_[-np.ones(len(both)), (coupling.low - activity).clip(max=0)]
         high = np.r_[np.full(len(both), np.inf), (coupling.high - activity).clip(min=0)]
         with np.errstate(over="ignore"):
-            A, ends = effects / scale[:, None], np.array([low, high]) / scale[:-1]
+            A, low, high = effects / scale[:, None], low / scale[:-1], high / scale[:-1]
         columns = -np.ones(m), np.full(m, np.inf), np.zeros(m, dtype=bool)
-        matrix = Matrix(sp.csc_array(A[m:-1]), A[-1], 0.0, True, *ends[:, m:], *columns)
+        matrix = Matrix(sp.csc_array(A[m:-1]), A[-1], 0.0, True, low[m:], high[m:], *columns)
         outcome = Highs(matrix, "simplex", PRECISE).run()
         if outcome.x is None:
             return solution.policy

@@ -36,8 +36,8 @@ def plain_ranges(solution: Solution, pairs: Ints) -> Floats:
     """[pair, fall or rise] by the ratio test: every advantage is linear in the change."""
     problem, n_pairs = solution.problem, solution.mdp.n_pairs
     weights = np.atleast_2d(solution.policy.weights)
-    is_played = weights.any(axis=0)
-    _check_work(solution, np.count_nonzero(is_played[pairs]))
+    played = np.flatnonzero(weights[:, pairs].any(axis=0))
+    _check_work(solution, len(played))
     rivals, nothing = _rivals(solution), np.zeros(solution.mdp.n_states)
     advantage, drift = rivals(problem.stages, problem.final)
     keeps_gain = drift >= -4 * solution.error - 1e-12 * np.abs(problem.system.reward).max()
@@ -45,7 +45,7 @@ def plain_ranges(solution: Solution, pairs: Ints) -> Floats:
     moves = np.column_stack([np.full(len(pairs), -np.inf), -own[pairs].clip(max=0)])
     is_total = isinstance(problem.criterion, Total)
     cycling = cycling_states(problem.system, solution.policy.choice) if is_total else None
-    for k in np.flatnonzero(is_played[pairs]):
+    for k in played:
         if cycling is not None and cycling[problem.mdp.pair_state[pairs[k]]]:
             moves[k] = 0.0  # any reward on an endless cycle has an infinite total
             continue
@@ -83,7 +83,7 @@ def _rivals(solution: Solution) -> Rivals:
     def summed(stages: list[System], _: Floats) -> tuple[Floats, Floats]:
         values = chain.solve(stages[0].earned(chain.choice))
         # Staying in a free cycle for ever is a rival too, with the advantage 0 - v.
-        idling = -values if isinstance(problem.criterion, Total) else []
+        idling = -values if isinstance(problem.criterion, Total) else values[:0]
         return np.append(advantage(stages[0], values, values), idling), level
 
     if problem.horizon is not None:
@@ -132,7 +132,7 @@ def _limit(
     while True:
         plan = generate(changed, oracle, FINEST, pool)
         x = plan.occupancy(oracle.n_pairs)
-        extra, loss = direction @ x - own, value - coupling.value(x, plan.extras)
+        extra, loss = float(direction @ x) - own, value - coupling.value(x, plan.extras)
         noise = solution.error + RESOLUTION * coupling.size(x, plan.extras)
         if extra <= 1e-9 * max(abs(own), abs(own + extra), 1e-3) or step * extra - loss <= noise:
             return step
