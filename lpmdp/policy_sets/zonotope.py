@@ -18,7 +18,7 @@ from lpmdp.policy_sets.uncertain import DOWN, UP, Uncertain
 # Generators older than this many periods are merged into the newest.
 MEMORY = 8
 # The arithmetic is dense. Past these counts of operations and numbers, intervals alone are used.
-MOST_WORK, MOST_PROBING, MOST_NUMBERS = 1e10, 5e7, 1e7
+MOST_WORK, MOST_PROBING, MOST_NUMBERS = 4e9, 5e7, 1e7
 
 
 class Zonotope(NamedTuple):

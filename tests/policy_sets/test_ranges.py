@@ -312,3 +312,23 @@ def test_a_large_set_is_not_listed():
     model, centre, _ = tiny(0, (6, 3, 3))
     with pytest.raises(lp.TooLargeError, match="most=5"):
         policy_sets.members(model, lp.FiniteHorizon(4), optimal_for=Band(centre, 0.5), most=5)
+
+
+def test_the_table_agrees_with_the_list_of_members():
+    model, centre, _ = tiny(2, (3, 2, 3), per_action=True)
+    criterion, band = lp.Discounted(0.8), Band(centre, 0.15)
+    found = policy_sets.optimal_actions(model, criterion, optimal_for=band, time_limit=30)
+    used = np.any([p.weights for p in policy_sets.members(model, criterion, optimal_for=band)], 0)
+    assert np.array_equal(found.codes[0] >= 2, used)
+    assert 1 not in found.codes
+    assert 1 in policy_sets.optimal_actions(model, criterion, optimal_for=band).codes
+
+
+def test_a_curved_set_gets_bounds_without_the_milp():
+    mdp = lp.models.linked_choices(0.5)
+    model = tiny(0, (3, 2, 3))[0].mdp([0.2, 0.3, 0.5])
+    curved = ambiguity.KL(0.01)
+    found = value_range(mdp, TWO, optimal_for=WIDE, evaluated_under=curved, time_limit=30)
+    assert (found.low.milp, found.outer.low < found.inner.low) == ("not linear", True)
+    found = value_range(model, lp.FiniteHorizon(3), optimal_for=curved, time_limit=30)
+    assert found.inner.high == pytest.approx(lp.solve(model, lp.FiniteHorizon(3)).objective)
