@@ -38,8 +38,7 @@ def series_study(runs, basis="polynomial"):
     rng = np.random.default_rng(0)
     options = {"order": 3, "initial": [-0.5, 0.5], "confidence_level": 0.9, "basis": basis}
     logs = (designs.drifting_series(1000, rng) for _ in range(runs))
-    with warnings.catch_warnings(action="ignore", category=offline.DivergenceWarning):
-        tables = [offline.debiased(log, 1, lp.Discounted(0.6), **options).by_order for log in logs]
+    tables = [offline.debiased(log, 1, lp.Discounted(0.6), **options).by_order for log in logs]
     return _summary(tables, 3 / 14, "order")
 
 

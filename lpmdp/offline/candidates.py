@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lpmdp.core.arrays import Floats
+from lpmdp.core.arrays import EPS, Floats
 from lpmdp.core.errors import InfeasibleError, ModelError
 from lpmdp.data.log_model import match_log
 from lpmdp.formulations.expected import Expected
@@ -52,27 +52,33 @@ class Selector:
         return estimate, max(bound - estimate, 0.0) / np.sqrt(self.growth)
 
     def from_list(self, policies: Any, sign: float) -> tuple[Any, Any]:
-        """The name and the policy that is best among those expected to pass, or else nearest."""
+        """The name and the policy that is best among those with full margins, or else safest."""
         named = dict(policies) if isinstance(policies, Mapping) else dict(enumerate(policies))
         if not named:
             raise ModelError("The list of candidates is empty. Give at least one policy.")
 
         def rank(policy: Any) -> tuple[float, float]:
-            excess = 0.0
+            room = self.margin  # how many widths the policy leaves, up to the number wanted
             for check in self.checks:
                 found = [self._width(bundle, policy, check.risk) for bundle in check.bundles]
-                foreseen = sum(e + (self.margin and self.margin * width) for e, width in found)
-                excess = max(excess, check.row.constant + foreseen)
-            return excess, -sign * self.evidence.estimate(OBJECTIVE, policy)
+                estimate, width = np.reshape(found, (-1, 2)).sum(axis=0)
+                slack = -check.row.constant - estimate
+                room = min(room, slack / max(width, EPS) if np.isfinite(width) else -np.inf)
+            return -room, -sign * self.evidence.estimate(OBJECTIVE, policy)
 
         return min(named.items(), key=lambda item: rank(item[1]))
 
     def by_lp(self, policies: Any) -> Learned | None:
         """The optimum of the occupancy LP whose costs carry margins, or None if it has none."""
         evidence, fit = self.evidence, self.evidence.fit
-        start, seen = evidence.start(OBJECTIVE, fit)[0], visits_of(fit) > 0
-        whole = policies is not None  # a set of policies may need any pair
-        plan = Plan.trusting(fit, evidence.criterion, start, seen, None, also=whole)
+        # A set of policies is written for the whole model, so then every pair stays as fitted.
+        start, seen = (
+            evidence.start(OBJECTIVE, fit)[0],
+            (visits_of(fit) > 0) | (policies is not None),
+        )
+        returns = evidence.ranges.returns
+        worst = None if returns is None else returns[fit.mdp.sense == "min"]
+        plan = Plan.trusting(fit, evidence.criterion, start, seen, worst)
         rows = [self._linearised(check.row, plan) for check in self.checks]
         if any(np.isnan(constant) for _, constant in rows):
             return None

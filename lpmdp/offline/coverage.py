@@ -31,7 +31,8 @@ class Overlap:
     pairs : DataFrame by (state, action)
         For each pair that the policy reaches: its `visits` in the data, its `occupancy` under the
         policy, and the `ratio` of its share under the policy to its share of the data. The
-        largest ratios come first. The policy is not followed past a pair without data.
+        largest ratios come first. The policy is not followed past a pair without data. A pair
+        with only one possible outcome needs none, and counts as visited infinitely often.
     """
 
     pairs: pd.DataFrame
@@ -151,7 +152,11 @@ def concentrability(
     fit = as_fit(data, criterion)
     draws = visits_of(fit)
     ending = replace(diverted(fit.mdp, draws == 0, 0.0), terminal_values=None)
-    bare = replace(criterion, terminal_reward=None) if horizon_of(criterion) else criterion  # type: ignore[call-arg]
+    bare = (
+        replace(criterion, terminal_reward=None)
+        if isinstance(criterion, FiniteHorizon)
+        else criterion
+    )
     start = carried_over(fit.mdp, ending, bare, initial)[1]
     tasks = [(ending, bare, start, pair) for pair in range(ending.n_pairs)]
     most = np.array(list(run_tasks(_most_visits, tasks, n_jobs=n_jobs, description="pairs")))

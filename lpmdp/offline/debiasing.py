@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -20,11 +22,15 @@ from lpmdp.offline.coverage import overlap
 from lpmdp.offline.direct import model_based, normal_estimate
 from lpmdp.offline.episodes import check_question
 from lpmdp.offline.linear import Design
-from lpmdp.offline.results import Estimate
+from lpmdp.offline.results import Estimate, was_learnt_on
 
 HIGHEST_ORDER = 50
 # Corrections past the order asked for, made only to see whether they shrink.
 PROBES = 4
+_DIVERGES = (
+    "The corrections to Q grow, so the conditional density ratio is too poor to debias with. "
+    "Use order=1, a smaller basis, or more data."
+)
 
 
 class DivergenceWarning(UserWarning):
@@ -87,8 +93,10 @@ def debiased(
         A distribution over finite states, or equally likely continuous ones [row, coordinate].
         By default the log's first states, whose sampling error the interval then includes.
     folds
-        Parts for cross-fitting, by default 2. With the one-hot basis and no `nuisances` the
-        default is 1, and then every order equals the model-based estimate, which is efficient.
+        Parts for cross-fitting, by default 2. With 1, every order equals the least-squares fixed
+        point, which for the one-hot basis is the efficient model-based estimate. Without
+        `nuisances`, that is the default for this basis, and for another whose halves disagree so
+        much that the corrections grow.
     """
     check_question(log, criterion)
     for name, count in (("order", order), ("folds", 1 if folds is None else folds)):
@@ -99,7 +107,7 @@ def debiased(
     if nuisances is not None and not (is_tabular and isinstance(criterion, Discounted)):
         raise UnsupportedError("Nuisances are tables for finite states, under Discounted.")
     if is_tabular and nuisances is None and folds in (None, 1):
-        plain = model_based(log, policy, criterion, initial=initial, bound="normal")
+        plain = model_based(log, policy, criterion, initial=initial, bound="normal", given=True)
         found = [(plain.estimate, plain.standard_error**2)] * order
     elif isinstance(criterion, FiniteHorizon):
         raise UnsupportedError(
@@ -110,13 +118,25 @@ def debiased(
         if is_tabular:
             overlap(log, policy, criterion, initial=initial).require()
         design = Design.of(log, policy, criterion, basis, initial)
+        estimated = partial(_orders, design, order, _flat(nuisances, log, design), initial is None)
         fold = log.folds(folds or 2, rng=rng)
         if len(np.unique(fold)) < (folds or 2) or len(log) < 2:
             raise DataError(f"The log is too short for {folds or 2} folds. Give more data.")
-        found = _orders(design, fold, order, _flat(nuisances, log, design), initial is None)
+        if folds is None and nuisances is None:
+            diverges = True
+            with suppress(DataError):  # half the data may not span the basis
+                found, diverges = estimated(fold)
+            if diverges:
+                found, diverges = estimated(np.zeros_like(fold))[0], False
+        else:
+            found, diverges = estimated(fold)
+        if diverges and order > 1:
+            warnings.warn(_DIVERGES, DivergenceWarning, stacklevel=2)
 
     names = ["doubly robust", *(f"debiased, order {m}" for m in range(2, order + 1))]
     each = [normal_estimate(n, *f, confidence_level) for n, f in zip(names, found, strict=True)]
+    if was_learnt_on(policy, log):
+        each = [estimate.without_interval() for estimate in each]
     table = pd.DataFrame(map(asdict, each), pd.RangeIndex(1, order + 1, name="order"))
     columns = ["estimate", "low", "high", "standard_error"]
     return DebiasedEstimate(**asdict(each[-1]), by_order=table[columns])
@@ -147,9 +167,9 @@ def _flat(given: Nuisances | None, log: Trajectories, design: Design) -> Nuisanc
 
 
 def _orders(
-    design: Design, fold: Any, order: int, given: Nuisances, sampled: bool
-) -> list[tuple[float, float]]:
-    """Each order's estimate and its variance."""
+    design: Design, order: int, given: Nuisances, sampled: bool, fold: Any
+) -> tuple[list[tuple[float, float]], bool]:
+    """Each order's estimate and its variance, and whether the corrections grow."""
     scores = np.empty((order, len(fold)))
     opening = np.zeros((order, len(design.shares)))
     parts, diverges = [fold == number for number in np.unique(fold)], False
@@ -157,7 +177,7 @@ def _orders(
         q, weight, spread = _nuisances(design, rows, rows if len(parts) == 1 else ~rows, given)
         now, payoff = design.now[rows], design.payoff[rows]
         change, weight, sizes = design.discount * design.then[rows] - now, now @ weight, []
-        for m in range(order + PROBES * (order > 1)):
+        for m in range(max(order, 3) + PROBES):
             error = payoff + change @ q
             if m < order:
                 scores[m, rows] = design.target @ q + weight * error
@@ -166,17 +186,10 @@ def _orders(
             sizes.append(np.linalg.norm(now @ correction))
             q = q + correction
         diverges |= sizes[-1] > max(sizes[0], 1e-9 * np.linalg.norm(now @ q))
-    if diverges:
-        warnings.warn(
-            "The corrections to Q grow, so the conditional density ratio is too poor to debias "
-            "with. Use order=1, a smaller basis, or more data.",
-            DivergenceWarning,
-            stacklevel=3,
-        )
     variance = scores.var(axis=1, ddof=1) / len(fold)
     if sampled and len(design.shares) > 1:
         variance += opening.var(axis=1, ddof=1) / len(design.shares)
-    return list(zip(scores.mean(axis=1).tolist(), variance.tolist(), strict=True))
+    return list(zip(scores.mean(axis=1).tolist(), variance.tolist(), strict=True)), bool(diverges)
 
 
 def _nuisances(

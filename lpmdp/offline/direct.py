@@ -21,7 +21,7 @@ from lpmdp.data.radii import mixture_regret, risk_of
 from lpmdp.data.trajectories import Trajectories
 from lpmdp.offline.coverage import placed
 from lpmdp.offline.fitted_model import as_fit, start_is_sampled, value_range, visits_of
-from lpmdp.offline.results import Estimate
+from lpmdp.offline.results import Estimate, was_learnt_on
 from lpmdp.solving.api import evaluate
 from lpmdp.solving.solution import Solution
 
@@ -35,7 +35,7 @@ def model_based(
     reward_range: tuple[float, float] | None = None,
     confidence_level: float = 0.95,
     bound: Literal["kl", "normal"] | None = None,
-    given: bool = True,
+    given: bool | None = None,
 ) -> Estimate:
     """Estimate a policy's objective by its value in the model fitted to finite states.
 
@@ -50,7 +50,8 @@ def model_based(
         "kl" is the finite-sample certificate of `bounds.value_interval`, and the default if the
         range of rewards is declared and the criterion is not `Total`. "normal" is asymptotic.
     given
-        False if the policy was chosen on these data. Only "kl" allows for that.
+        False if the policy was chosen on these data, which is noticed if it is a learner's result.
+        Only "kl" then gives an interval.
     """
     check_option("bound", bound, (None, "kl", "normal"))
     fit, risk = as_fit(data, criterion, reward_range), risk_of(confidence_level)
@@ -60,11 +61,13 @@ def model_based(
         bound = "normal" if fit.reward_range is None or isinstance(criterion, Total) else "kl"
     solution = plug_in(fit, rule, criterion, initial)
     sampled = start_is_sampled(fit, initial)
+    given = not was_learnt_on(policy, fit) if given is None else given
     if bound == "kl":
         ends = certified_ends(fit, solution, risk, "both", sampled, given)
-        return Estimate("model-based", solution.objective, *ends, confidence_level, "finite-sample")
+        claim = confidence_level, "finite-sample"
+        return Estimate("model-based", solution.objective, *ends, *claim, reuses_data=not given)
     if not given:
-        return Estimate("model-based", solution.objective)
+        return Estimate("model-based", solution.objective, reuses_data=True)
     return normal_estimate(
         "model-based", solution.objective, _variance(fit, solution, sampled), confidence_level
     )

@@ -169,7 +169,7 @@ class Ranges:
 def _least_to_go(least: float, criterion: Criterion, longest: int) -> Floats:
     """The least that can be earned from each step on. An episode may end at any step."""
     discount, horizon = criterion.discount, horizon_of(criterion) or np.inf
-    left = horizon - np.arange(longest + 1)
+    left: Any = horizon - np.arange(longest + 1)
     if least >= 0:
         return np.where(left > 0, least, 0.0)
     return least * (left if discount == 1 else (1 - discount**left) / (1 - discount))

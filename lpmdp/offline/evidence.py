@@ -19,6 +19,7 @@ from lpmdp.data.fitted import Fit
 from lpmdp.data.fitting import fit as fit_model
 from lpmdp.data.log_model import match_log
 from lpmdp.data.trajectories import Trajectories
+from lpmdp.formulations.problem import Problem
 from lpmdp.offline.direct import certified_ends, plug_in
 from lpmdp.offline.episodes import Episodes, Ranges
 from lpmdp.offline.fitted_model import on_pairs, start_is_sampled
@@ -83,6 +84,11 @@ class Evidence:
         for term, factor in bundle.items():
             episodes, weight = self.reweighted(term, policy)
             least, above = episodes.above_floor(weight, -np.sign(factor), self._ranges(term))
+            if not np.isfinite(least):
+                raise DataError(
+                    "One period's range does not limit a total. Give return_range, the range of "
+                    "an episode's sum, or use Discounted or FiniteHorizon."
+                )
             estimate += factor * episodes.sums(weight * episodes.payoff).mean()
             floor, excess = floor + abs(factor) * least, excess + abs(factor) * above  # type: ignore[assignment]
         return estimate, -floor - mean_lower_bound(excess, confidence_level=1 - risk)
@@ -122,7 +128,8 @@ class Evidence:
         ranges = term.ranges or (self.ranges if term.amount is None else term.ranges)
         if not ranges and not self.is_column(term) and self.model is not None:
             fit = self.fit if term.amount is None else self.fit.with_reward(term.amount)
-            paid = self.criterion.discount * fit.mdp.terminal_values
+            final = Problem.of(fit.mdp, self.criterion_for(term)).final
+            paid = self.criterion.discount * fit.mdp.sign * final
             low, high = fit.declared_range()
             return Ranges((low + min(paid.min(), 0), high + max(paid.max(), 0)), None)
         if not ranges:

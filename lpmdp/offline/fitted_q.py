@@ -22,7 +22,7 @@ from lpmdp.data.trajectories import Trajectories
 from lpmdp.offline.direct import model_based
 from lpmdp.offline.episodes import check_question, ended_payoffs, final_rewards, horizon_of
 from lpmdp.offline.linear import Design, finite_chances, next_chances, start_points
-from lpmdp.offline.results import Estimate, Learned
+from lpmdp.offline.results import Estimate, Learned, signature, was_learnt_on
 from lpmdp.offline.support import behaviour_support
 from lpmdp.offline.targets import chances_at, labels_only, never_shown
 
@@ -115,13 +115,15 @@ def fitted_q_iteration(
         data, criterion, regressor, basis, iterations, lambda q, _: sign * np.nanmax(sign * q, 1)
     )
     if data.states is None:
-        return Learned("fitted Q iteration", function)
+        return Learned("fitted Q iteration", function, source=signature(data))
     pairs = np.divmod(np.arange(len(data.states) * len(data.actions)), len(data.actions))
     states, periods = data.states.tolist(), range(len(function.stages))
     rules = [dict(zip(states, function.at(t)(states), strict=True)) for t in periods]
     labelled = labels_only(data.states, data.actions, *pairs)
     return Learned(
-        "fitted Q iteration", Policy.of(labelled, rules if function.horizon else rules[0])
+        "fitted Q iteration",
+        Policy.of(labelled, rules if function.horizon else rules[0]),
+        source=signature(data),
     )
 
 
@@ -141,17 +143,17 @@ def fitted_q_evaluation(
     fixed point; both are computed directly. There is no interval: see `debiased`. The arguments
     are those of `fitted_q_iteration`, and `initial` is as in `debiased`.
     """
-    name = "fitted Q evaluation"
+    result = partial(Estimate, "fitted Q evaluation", reuses_data=was_learnt_on(policy, data))
     if _is_tabular(data, regressor, basis, iterations):
         found = model_based(data, policy, criterion, initial=initial, bound="normal", given=False)
-        return Estimate(name, found.estimate)
+        return result(found.estimate)
     assert isinstance(data, Trajectories)
     log = data
     check_question(log, criterion)
     horizon = horizon_of(criterion)
     if regressor is None and iterations is None and horizon is None:
         design = Design.of(log, policy, criterion, as_basis(basis, log), initial)
-        return Estimate(name, float(design.target @ design.fitted(np.ones(len(log), bool))[1]))
+        return result(float(design.target @ design.fitted(np.ones(len(log), bool))[1]))
 
     following: Callable[[int], Floats]
     if log.states is None:
@@ -172,7 +174,7 @@ def fitted_q_evaluation(
         log, criterion, regressor, basis, iterations, lambda q, t: mean(q, following(t))
     )
     values = mean(function.q_values(points).to_numpy(), opening)
-    return Estimate(name, float(np.average(values, weights=shares)))
+    return result(float(np.average(values, weights=shares)))
 
 
 def _is_tabular(data: Any, regressor: Any, basis: Any, iterations: int | None) -> bool:

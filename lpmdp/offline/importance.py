@@ -16,7 +16,7 @@ from lpmdp.core.labels import show
 from lpmdp.data.radii import hoeffding_radius, risk_of
 from lpmdp.data.trajectories import Trajectories
 from lpmdp.offline.episodes import ROUNDING, Episodes, Ranges
-from lpmdp.offline.results import Estimate
+from lpmdp.offline.results import REUSED, Estimate, was_learnt_on
 from lpmdp.offline.targets import Table
 
 METHODS = ("per-decision", "ordinary", "weighted")
@@ -42,7 +42,8 @@ class ImportanceEstimate(Estimate):
     @property
     def note(self) -> str:
         cut = f"; omits {self.cut_share:.0%} of the horizon" if self.cut_share >= 0.01 else ""
-        return f"effective sample size {self.effective_sample_size:,.0f}{cut}"
+        size = f"effective sample size {self.effective_sample_size:,.0f}{cut}"
+        return f"{size}; {REUSED}" if self.reuses_data else size
 
 
 def importance_sampling(
@@ -129,7 +130,7 @@ def importance_sampling(
     if guarantee != "none" and getattr(behaviour, "method", None) == CLONING:
         guarantee = "plug-in"
     scaled = final / max(final.max(), np.finfo(float).tiny)
-    return ImportanceEstimate(
+    found = ImportanceEstimate(
         method=f"{method} importance sampling",
         estimate=float(terms.mean()),
         low=-np.inf if side == "upper" else lower(1.0),
@@ -141,6 +142,7 @@ def importance_sampling(
         mean_weight=float(final.mean()),
         cut_share=float(np.mean(episodes.cut * criterion.discount**episodes.log.lengths)),
     )
+    return found.without_interval() if was_learnt_on(policy, log) else found
 
 
 def sample_lower_bound(
@@ -201,7 +203,7 @@ def _check_support(
         else:
             logger = Table.of(log.finite_states(""), table.actions, behaviour, ~table.silent)
             never = logger.chances[..., : len(table.actions)] == 0
-        needs = ((table.chances > 0) & never).any(axis=-1)
+        needs: Any = ((table.chances > 0) & never).any(axis=-1)
         lacking |= needs[log.step if len(needs) > 1 else 0, log.state]
     if (lacking := lacking & reached).any():
         row = int(lacking.argmax())

@@ -18,7 +18,7 @@ from lpmdp.data.radii import risk_of, weissman_radius
 from lpmdp.data.trajectories import Trajectories
 from lpmdp.offline.fitted_model import as_fit, carried_over, value_range, visits_of
 from lpmdp.offline.planning import Plan, has_any, most_familiar
-from lpmdp.offline.results import Learned
+from lpmdp.offline.results import Learned, signature
 from lpmdp.offline.support import check_amount
 from lpmdp.solving.api import solve
 
@@ -86,8 +86,9 @@ def robust_planning(
     weights, seen = solution.policy.weights[..., : own.n_pairs], visits_of(fit) > 0
     if fit.support != "listed" and not fit.known_rewards:
         # Nothing has a worse case than a pair without data, so one is chosen only in a tie.
-        blind = [has_any(own, (rule > 0) & ~seen) for rule in np.atleast_2d(weights)]
-        blind = np.reshape(np.array(blind)[:, own.pair_state], weights.shape)
+        by_state = [has_any(own, (rule > 0) & ~seen) for rule in np.atleast_2d(weights)]
+        blind = np.reshape(np.array(by_state)[:, own.pair_state], weights.shape)
         weights = np.where(blind, most_familiar(fit), weights)
     unsupported = own.states[~has_any(own, seen) & ~own.is_terminal]
-    return Learned("robust planning", Policy.from_weights(own, weights), solution, unsupported)
+    policy = Policy.from_weights(own, weights)
+    return Learned("robust planning", policy, solution, unsupported, signature(fit))

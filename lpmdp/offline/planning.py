@@ -15,7 +15,7 @@ from lpmdp.core.policy import Policy
 from lpmdp.data.fitted import Fit
 from lpmdp.dp.system import System
 from lpmdp.offline.fitted_model import carried_over, diverted, worst_value
-from lpmdp.offline.results import Learned
+from lpmdp.offline.results import Learned, signature
 from lpmdp.solving.api import solve
 from lpmdp.solving.solution import Solution
 
@@ -67,7 +67,8 @@ class Plan:
         weights = np.zeros((*own.shape[:-1], mdp.n_pairs))
         weights[..., self.kept] = own
         unsupported = mdp.states[~has_any(mdp, self.trusted) & ~mdp.is_terminal]
-        return Learned(method, Policy.from_weights(mdp, weights), solution, unsupported)
+        policy = Policy.from_weights(mdp, weights)
+        return Learned(method, policy, solution, unsupported, signature(self.fit))
 
 
 def has_any(mdp: MDP, pairs: Bools) -> Bools:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 from lpmdp.core.errors import ModelError
@@ -136,7 +137,7 @@ def no_worse(
 
     `baseline` is a policy, its known value as a number, or by default the logging policy.
     """
-    usual = baseline if isinstance(baseline, int | float) else Mean(group=group, policy=baseline)
+    usual: Any = baseline if isinstance(baseline, Real) else Mean(group=group, policy=baseline)
     gain = Mean(group=group) - usual
     return Requirement((-gain - tolerance,), (gain - tolerance,))
 

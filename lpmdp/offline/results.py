@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 
 from lpmdp.core.errors import UnsupportedError
+from lpmdp.data.fitted import Fit
+from lpmdp.data.trajectories import Trajectories
 from lpmdp.solving.api import build
 from lpmdp.solving.solution import Solution
 
 if TYPE_CHECKING:
     from lpmdp.solving.program import Program
+
+REUSED = "the policy was learnt on these data, so the estimate flatters it"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -25,6 +29,7 @@ class Estimate:
     low, high : the interval's ends, infinite where nothing is claimed
     guarantee : "finite-sample", "asymptotic", "plug-in" or "none"
         Only the first holds at its level for every sample size.
+    reuses_data : whether the policy is known to have been learnt on the same data
     """
 
     method: str
@@ -34,11 +39,16 @@ class Estimate:
     confidence_level: float = np.nan
     guarantee: str = "none"
     standard_error: float = np.nan
+    reuses_data: bool = False
 
     @property
     def note(self) -> str:
         """What else a reader of the number should know."""
-        return ""
+        return REUSED if self.reuses_data else ""
+
+    def without_interval(self) -> Self:
+        """The bare estimate, for a policy that was chosen on the same data."""
+        return replace(self, low=-np.inf, high=np.inf, guarantee="none", reuses_data=True)
 
     def __repr__(self) -> str:
         ends = f"[{self.low:.6g}, {self.high:.6g}] at {100 * self.confidence_level:g}%"
@@ -59,12 +69,14 @@ class Learned:
         "(unknown)", where pairs without enough data lead.
     unsupported : pandas.Index
         The states in which no action had enough data, so that the policy there is a guess.
+    source : the `signature` of the data, by which estimators notice that they are reused
     """
 
     method: str
     policy: Any
     solution: Solution | None = None
     unsupported: pd.Index = field(default_factory=lambda: pd.Index([], name="state"))
+    source: tuple[float, ...] | None = None
 
     @property
     def objective(self) -> float:
@@ -91,3 +103,27 @@ class Learned:
         count = len(self.unsupported)
         guesses = f", states without support: {count:,}" if count else ""
         return f"<Learned: {self.method}{objective}{guesses}>"
+
+
+def signature(data: Fit | Trajectories) -> tuple[float, ...]:
+    """A few sums on which a log and its fit agree, and other data hardly ever do."""
+    draws: Any
+    parts: Any
+    if isinstance(data, Trajectories):
+        draws = np.zeros(1)
+        if data.is_finite:
+            draws = np.bincount(data.state.astype(np.int64) * len(data.actions) + data.action)
+        parts = data.lengths, np.add.reduceat(data.reward, data.start[:-1])
+    elif data.episodes is None or data.rows.shared:
+        draws, parts = data.totals, (data.counts, data.counts**2)
+    else:
+        draws, parts = data.totals, (data.episodes.sum(axis=1), data.episodes @ data.rows.reward)
+    place = np.sqrt(np.arange(len(parts[0])) + 2)
+    return float(draws @ draws), *(float(place @ part) for part in parts)
+
+
+def was_learnt_on(policy: Any, data: Any) -> bool:
+    """Whether `policy` is a learner's result from exactly these data."""
+    if not isinstance(policy, Learned) or not isinstance(data, Fit | Trajectories):
+        return False
+    return policy.source is not None and np.allclose(policy.source, signature(data), 1e-12, 0)

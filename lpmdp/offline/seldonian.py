@@ -21,6 +21,7 @@ from lpmdp.offline.evidence import Evidence
 from lpmdp.offline.fitted_model import as_fit
 from lpmdp.offline.importance import CLONING
 from lpmdp.offline.requirements import no_worse, rows_of
+from lpmdp.offline.results import was_learnt_on
 from lpmdp.offline.support import check_amount
 from lpmdp.offline.targets import unwrapped
 
@@ -134,6 +135,10 @@ def safe_improvement(
 
     name = None
     if candidates is None:
+        if isinstance(first, Trajectories) and not first.is_finite:
+            raise UnsupportedError(
+                "The LP needs finite states. Give candidates=[...], or bin them."
+            )
         candidate = selector.by_lp(policies)
     elif policies is not None:
         raise ModelError("`policies` narrows the LP's search. Leave it out, or the candidates.")
@@ -142,6 +147,11 @@ def safe_improvement(
         if not isinstance(listed, Mapping | list | tuple):
             raise ModelError("Give the candidates as a list of policies, or a mapping from names.")
         name, candidate = selector.from_list(listed, sign)
+        if was_learnt_on(candidate, data) or was_learnt_on(candidate, second):
+            raise DataError(
+                f"Candidate {show(name)} was learnt on the data that would test it. Give a "
+                "function, such as candidates=lambda part: [spibb(part, ...)]."
+            )
 
     tests = pd.DataFrame({"estimate": np.nan, "bound": np.inf, "confidence_level": levels})
     if candidate is not None:

@@ -19,6 +19,9 @@ from lpmdp.core.policy import Policy
 from lpmdp.core.validation import check_probabilities, check_sums
 from lpmdp.data.trajectories import Trajectories
 
+# A number this far past the data's actions is not the position of one.
+MOST_UNLOGGED = 1000
+
 
 @dataclass(frozen=True, eq=False)
 class Table:
@@ -114,13 +117,14 @@ def _as_policy(states: pd.Index, actions: pd.Index, given: Any, live: Bools) -> 
     array = as_floats(given, "The policy")
     if array.ndim == 0:
         raise ModelError(f"{given!r} is not a policy. Give a mapping from states to actions.")
-    shape = array.shape[-2:] if array.ndim > 1 else (len(array), int(array.max(initial=0)) + 1)
+    highest = int(array[array < MOST_UNLOGGED + len(actions)].max(initial=0))
+    shape = array.shape[-2:] if array.ndim > 1 else (len(array), highest + 1)
     rows, columns = _axis(states, shape[0]), _axis(actions, shape[1])
     if array.ndim == 1 and shape[1] < len(actions):
         columns = actions
     pair_state, pair_action = np.divmod(np.arange(len(rows) * len(columns)), len(columns))
     if array.ndim > 1 and array.shape[-2:] == (len(rows), len(columns)):
-        acts = array.reshape(-1, len(rows), len(columns)).any(axis=(0, 2))[pair_state]
+        acts = np.abs(array).reshape(-1, len(rows), len(columns)).sum((0, 2))[pair_state] != 0
         pair_state, pair_action = pair_state[acts], pair_action[acts]  # the others are terminal
     return Policy.of(labels_only(rows, columns, pair_state, pair_action), array)
 

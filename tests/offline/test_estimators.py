@@ -75,6 +75,16 @@ def test_cross_fitted_counts_and_polynomials_cover():
         assert table["rmse"].max() < 0.12
 
 
+@pytest.mark.filterwarnings("error")
+def test_the_default_does_not_cross_fit_a_basis_on_which_the_halves_disagree():
+    log, criterion = designs.drifting_series(1000, np.random.default_rng(0)), lp.Discounted(0.6)
+    options = {"basis": "spline", "initial": [-0.5, 0.5]}
+    with pytest.warns(offline.DivergenceWarning):
+        offline.debiased(log, 1, criterion, folds=2, **options)
+    direct = offline.fitted_q_evaluation(log, 1, criterion, **options).estimate
+    assert offline.debiased(log, 1, criterion, **options).estimate == pytest.approx(direct)
+
+
 def test_intervals_allow_for_sampled_start_states():
     """Transitions are certain, so all the error comes from which states the episodes start in."""
     mdp = lp.MDP.from_pairs([0, 1], [0, 0], np.eye(2), [0, 1])
@@ -144,3 +154,19 @@ def test_the_plot_has_a_line_for_each_method():
     ax = lp.plot.off_policy(log, CIRCLE_TARGET, CRITERION, truth=CIRCLE_VALUE, ax=figure.subplots())
     assert len(ax.get_yticklabels()) == 7
     assert sum(text.get_text() == "refused" for text in ax.texts) == 3
+
+
+def test_a_policy_learnt_on_the_same_data_gets_only_the_interval_that_allows_for_it():
+    criterion = lp.FiniteHorizon(5)
+    log, fresh = (logged(RIVER, lp.Policy.uniform(RIVER), 3000, 5, rng=seed) for seed in (0, 1))
+    learned = offline.fitted_q_iteration(data.fit(RIVER, log), criterion)
+    same, other = (
+        offline.estimates(each, learned, criterion, reward_range=(0, 1)) for each in (log, fresh)
+    )
+    assert same.index[same["guarantee"] != "none"].tolist() == ["model-based"]
+    assert same["note"].str.contains("learnt on these data").all()
+    assert (other["guarantee"] != "none").sum() == 6
+    widths = [table.eval("high - low")["model-based"] for table in (same, other)]
+    assert widths[0] > 1.1 * widths[1]
+    with pytest.raises(lp.DataError, match="learnt on the data that would test it"):
+        offline.safe_improvement(log, criterion, candidates=[learned], reward_range=(0, 1))

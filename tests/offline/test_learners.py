@@ -211,3 +211,13 @@ def test_divergence_is_an_error():
     log = data.Trajectories.from_frame(pd.DataFrame(table).assign(episode=[0, 1]))
     with pytest.raises(lp.SolveError, match="diverge"):
         offline.fitted_q_iteration(log, CRITERION)
+
+
+@pytest.mark.parametrize("variant", ["standard", "relaxed", "soft"])
+def test_spibb_iterates_under_a_total(variant):
+    mdp = RIVER.stop_at({2: 1.5})
+    fit = exact_fit(mdp, DRAWS)
+    found = offline.spibb(fit, BASELINE, lp.Total(), variant=variant, budget=0.2)
+    assert found.solution.solver.method == "policy-iteration"
+    assert found.objective > lp.evaluate(mdp, lp.Total(), BASELINE).objective
+    assert found.build().solve("simplex").objective == pytest.approx(found.objective)

@@ -2,6 +2,7 @@ import pickle
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import lpmdp as lp
@@ -138,3 +139,37 @@ def test_ratios_floors_and_empty_groups():
 def test_refusals(constraints, options, message):
     with pytest.raises(lp.LpmdpError, match=message):
         safe_improvement(designs.offers(200, np.random.default_rng(0)), ONE, constraints, **options)
+
+
+def test_continuous_contexts_with_a_learnt_candidate():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {"x": rng.normal(size=2000), "y": rng.normal(size=2000), "propensity": 0.5}
+    )
+    frame["action"] = rng.choice(["yes", "no"], 2000)
+    frame["cost"] = (frame["action"] == "yes") != (frame["x"] > 0)
+    log = offline.bandit_log(frame.astype({"cost": float}), context=["x", "y"])
+    options = {"reward_range": (0, 1), "rng": 0}
+    found = safe_improvement(
+        log, ONE, candidates=lambda part: [offline.fitted_q_iteration(part, ONE)], **options
+    )
+    assert found.policy([[1, 0], [-1, 0]]).tolist() == ["yes", "no"]
+    assert not safe_improvement(
+        log, ONE, candidates=[lambda p: np.where(p[:, 0] > 0, "no", "yes")], **options
+    )
+    with pytest.raises(lp.UnsupportedError, match="Give candidates"):
+        safe_improvement(log, ONE, **options)
+
+
+def test_a_total_needs_the_range_of_returns():
+    log = logged(RIVER.stop_at({2: 1}), BASELINE, 50, 500, rng=0)
+    with pytest.raises(lp.DataError, match="Give return_range"):
+        safe_improvement(log, lp.Total(), reward_range=(0, 2), rng=0)
+
+
+def test_a_policy_set_on_a_log_with_holes():
+    log, near = logged(RIVER, BASELINE, 2, 4, rng=0), lp.policy_sets.Near(BASELINE, 0.5)
+    found = safe_improvement(
+        log, CRITERION, {"any": Mean() >= -1}, policies=near, model=RIVER, rng=0
+    )
+    assert np.abs(found.policy.to_array() - BASELINE).max() <= 0.25 + 1e-9
