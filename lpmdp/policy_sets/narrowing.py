@@ -80,8 +80,8 @@ class Bracket:
 
 def replay(rows: Optimality, goal: Goal, choice: Ints) -> Attempt:
     """A true member near the MILP's point: aim at its values, and prefer its choices."""
-    models = rows.models
-    return follow(models, rows.bounds, goal, rows.solved_values(), wanted=models.played(choice))
+    aim, first = rows.solved_values(), rows.solved_distributions()
+    return follow(rows.models, rows.bounds, goal, aim, None, rows.models.played(choice), first)
 
 
 def seconds_of(time_limit: float | None) -> float:

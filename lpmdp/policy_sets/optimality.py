@@ -81,6 +81,7 @@ class Optimality:
         self.unit = unit_of(np.array([bounds.low, bounds.high]))
         self.low, self.high = bounds.low / self.unit, bounds.high / self.unit
         self.is_exact, self.block = True, flows.block
+        self._drawn: list[tuple[int, int, list[Any]]] = []
         block, (start, listed) = self.block, models.mdp.choices
         self.chosen = flows.choices(bounds.kept, None if member is None else member.choice)
         self.values = (models.blank_values() / self.unit).tolist()
@@ -105,6 +106,16 @@ class Optimality:
         found = [[pyo.value(v, exception=False) for v in row] for row in self.values]
         values = np.array(found, dtype=float)
         return self.unit * np.where(np.isnan(values), self.low, values)[: self.models.n_periods]
+
+    def solved_distributions(self) -> Floats:
+        """[period, outcome], after a solve: each state's shared distribution, or NaN if none."""
+        models = self.models
+        found, state = np.full((models.n_periods, len(models.row)), np.nan), models.mdp.pair_state
+        for t, pair, variables in self._drawn * models.shared:
+            p = np.array([variable.value for variable in variables], dtype=float).clip(min=0)
+            here = (state == state[pair])[models.row]
+            found[t, here] = np.resize(p / p.sum(), here.sum())
+        return found
 
     def _write_state(self, t: int, state: int, pairs: list[int]) -> None:
         models, value = self.models, self.values[t][state]
@@ -204,6 +215,7 @@ class Optimality:
         try:
             name, is_exact = f"distribution_{len(block.probability)}", True
             write_scaled_set(block, name, models.nature, np.array(pairs[:1]), p)
+            self._drawn.append((t, pairs[0], p))
         except UnsupportedError:  # a curved set is relaxed to the range of each probability
             if self.bilinear and len(p) > 2:
                 raise

@@ -142,11 +142,12 @@ def follow(
     aim: Floats,
     serves: Bools | None = None,
     wanted: Bools | None = None,
+    first: Floats | None = None,
 ) -> Attempt:
     """One pass, with an aim for each value [period, state].
 
     A state that `serves` ranks its actions by how near they bring its value to the aim. `wanted`
-    actions [period, pair] rank above all others.
+    actions [period, pair] rank above all others, and `first` [period, outcome] is as in `steer`.
     """
     state, live = models.mdp.pair_state, models.live
 
@@ -159,7 +160,9 @@ def follow(
         if wanted is not None:
             rank = np.where(wanted[t], np.finfo(float).max, rank)
         rank = np.where(bounds.kept[t], rank, -np.finfo(float).max)
-        return steer(models, later, rank, aim[t], bounds.tie / 8)
+        return steer(
+            models, later, rank, aim[t], bounds.tie / 8, None if first is None else first[t]
+        )
 
     values = models.blank_values()
     if models.horizon is not None:

@@ -21,12 +21,22 @@ class Step(NamedTuple):
     values: Floats
 
 
-def steer(models: Uncertain, later: Floats, rank: Floats, aim: Floats, tie: float) -> Step:
+def steer(
+    models: Uncertain,
+    later: Floats,
+    rank: Floats,
+    aim: Floats,
+    tie: float,
+    first: Floats | None = None,
+) -> Step:
     """Make each state's best-ranked action optimal, of those that can be when `later` follows.
 
-    The state's value then goes as near to `aim` as that action allows.
+    The state's value then goes as near to `aim` as that action allows. Shared distributions are
+    tried `first`, in the states where that array over outcomes is not NaN.
     """
-    return (_steer_shared if models.shared else _steer_apart)(models, later, rank, aim, tie)
+    if models.shared:
+        return _steer_shared(models, later, rank, aim, tie, first)
+    return _steer_apart(models, later, rank, aim, tie)
 
 
 def _steer_apart(models: Uncertain, later: Floats, rank: Floats, aim: Floats, tie: float) -> Step:
@@ -41,12 +51,16 @@ def _steer_apart(models: Uncertain, later: Floats, rank: Floats, aim: Floats, ti
     return Step(p, choice, models.largest(models.sums(p * q)))
 
 
-def _steer_shared(models: Uncertain, later: Floats, rank: Floats, aim: Floats, tie: float) -> Step:
+def _steer_shared(
+    models: Uncertain, later: Floats, rank: Floats, aim: Floats, tie: float, first: Floats | None
+) -> Step:
     """From a distribution under which the action wins, move to the aim until a rival ties."""
     q, state, row = models.q(later), models.mdp.pair_state, models.row
     ahead = q - q[models.rival_outcomes]
     bottom, top = (models.extreme(q, side).probabilities for side in (DOWN, UP))
     common = ((bottom + top) / 2)[models.aligned(models.best(rank)[state])]
+    if first is not None:
+        common = np.where(np.isnan(first), common, first)
     p, is_optimal = _winning_rows(models, ahead, common, rank, tie)
     choice = models.best(np.where(is_optimal, rank, -np.inf))
     worth = models.sums(p * q)

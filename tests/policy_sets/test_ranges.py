@@ -332,3 +332,16 @@ def test_a_curved_set_gets_bounds_without_the_milp():
     assert (found.low.milp, found.outer.low < found.inner.low) == ("not linear", True)
     found = value_range(model, lp.FiniteHorizon(3), optimal_for=curved, time_limit=30)
     assert found.inner.high == pytest.approx(lp.solve(model, lp.FiniteHorizon(3)).objective)
+
+
+@pytest.mark.parametrize("criterion", [lp.FiniteHorizon(3), lp.Discounted(0.7)], ids=repr)
+def test_shared_random_rewards_are_solved_exactly(criterion, no_search):
+    statuses = set()
+    for seed in range(4):
+        model, centre, other = tiny(seed, (4, 3, 4))
+        model = lp.DisturbanceModel(model.next_state[..., [0] * 4], model.reward)
+        given = {"optimal_for": Band(centre, 0.1), "evaluated_under": other, "time_limit": 30}
+        found = value_range(model, criterion, **given)
+        statuses.add(found.low.milp)
+        assert found.exact
+    assert "optimal" in statuses
