@@ -72,7 +72,9 @@ def end_components(P: sp.csr_array, pair_state: Ints, allowed: Bools) -> tuple[I
     state = pair_state[rows].astype(np.int64)
     entering = sp.csr_array((np.ones(len(pair), bool), (successor, pair)), shape=(n, len(rows)))
     start, entering_pair = entering.indptr.astype(np.int64), entering.indices.astype(np.int64)
-    kept = np.ones(len(rows), dtype=bool)
+    # A pure self-loop is always inside. Setting those aside lets a whole corridor fall in one pass.
+    moves = np.bincount(pair[successor != state[pair]], minlength=len(rows)) > 0
+    kept = moves.copy()
     while True:
         _drop_dead_ends(start, entering_pair, state, kept, np.bincount(state[kept], minlength=n))
         live = kept[pair]
@@ -82,6 +84,7 @@ def end_components(P: sp.csr_array, pair_state: Ints, allowed: Bools) -> tuple[I
         if not len(leaving):
             break
         kept[leaving] = False
+    kept |= ~moves
     inside[rows[kept]] = True
     return _renumbered(component, np.bincount(state[kept], minlength=n) > 0), inside
 

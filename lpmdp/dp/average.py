@@ -1,5 +1,6 @@
 """Average reward by Howard's policy iteration, with any number of recurrent classes."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -11,10 +12,10 @@ from lpmdp.core.structure import recurrent_classes
 from lpmdp.dp.bellman import advantages
 from lpmdp.dp.chain import Chain, Strategy, policy_rows
 from lpmdp.dp.discounted import warm_up
-from lpmdp.dp.pivoting import first_tied, switch
+from lpmdp.dp.pivoting import METHOD, STEER_FROM, TOO_LONG, first_tied, switch
+from lpmdp.dp.precise import solve_precisely
+from lpmdp.dp.steering import is_due, steered
 from lpmdp.dp.system import STOP, Answer, System, Tolerance
-
-METHOD = "policy-iteration"
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,8 +106,9 @@ def _compare(run: LongRun) -> tuple[Floats, Floats, Ints]:
         return advantage, noise, choice
     drift = advantages(system.with_reward(np.zeros(system.n_pairs)), gain)
     # Gains carry their noise into a comparison only as far as the pair moves between them.
-    moving = drift.exposure / np.maximum(np.abs(gain), np.finfo(float).tiny)[system.pair_state]
-    drift_noise = drift.rounding + np.minimum(moving, 2) * gain_noise[system.pair_state]
+    size = np.abs(gain)[system.pair_state]
+    moving = np.minimum(drift.exposure, 2 * size) / np.maximum(size, np.finfo(float).tiny)
+    drift_noise = drift.rounding + moving * gain_noise[system.pair_state]
     keeps_gain = drift.value >= -drift_noise
     keeps_gain[choice[choice != STOP]] = True
     raised = switch(system, choice, drift.value, drift_noise)
@@ -122,9 +124,23 @@ def _pivot(run: LongRun) -> tuple[LongRun, Ints, int]:
         better = np.where(
             raised != run.choice, raised, switch(run.system, run.choice, advantage, noise)
         )
+        if is_due(len(seen), STEER_FROM):
+            better = _steered(run, better, raises_gain=(raised != run.choice).any())
         if hash(better.tobytes()) in seen:
             return run, first_tied(run.system, run.choice, advantage, noise), len(seen)
         run = long_run(run.system, better, run.chain.strategy)
+
+
+def _steered(run: LongRun, better: Ints, raises_gain: bool) -> Ints:
+    """`better`, with other states heading for those that it changes, where that pays."""
+    system, switched = run.system, better != run.choice
+    if raises_gain:
+        reward, worth = np.zeros(system.n_pairs), run.gain
+    elif switched.any() and np.ptp(run.gain) == 0:
+        reward, worth = system.reward - run.gain[0], run.bias
+    else:
+        return better
+    return steered(system.with_reward(reward), run.choice, better, worth)
 
 
 def solve_average(system: System, tolerance: Tolerance, start: Ints | None = None) -> Answer:
@@ -141,7 +157,13 @@ def solve_average(system: System, tolerance: Tolerance, start: Ints | None = Non
     # No relative tolerance can be met at a gain of 0, so that alone is not worth a factorisation.
     is_hopeless = run.chain.factors is None and not tolerance.strict and not run.gain.any()
     if error > tolerance.allowed(run.gain) and not is_hopeless:
+        if run.chain.factors is None:
+            with suppress(SolveError):
+                run = _pivot(long_run(system, run.choice, Strategy(must_eliminate=True)))[0]
+                error = span_error(system, run.choice, run.bias, run.gain, run.label)
         run, error = _refined(run, error)
+        if error > max(tolerance.allowed(run.gain), 1e-13 * np.abs(system.reward).max()):
+            run, error = _precisely(run) or (run, error)
     return Answer(run.bias, run.choice, error, METHOD, steps, run.gain)
 
 
@@ -158,24 +180,34 @@ def _refined(run: LongRun, error: float) -> tuple[LongRun, float]:
     """Bracket the gain by solving again with rewards r + Ph - h, which leave every gain as it is
     and take the large terms out of the bias."""
     system = run.system
-    if run.chain.factors is None:
-        try:
-            run = _pivot(long_run(system, run.choice, Strategy(must_eliminate=True)))[0]
-        except SolveError:
-            return run, error
-    assert run.chain.factors is not None
-    if system.n_pairs == np.count_nonzero(run.choice != STOP):
-        # With nothing to choose, elimination's own error bound holds at any conditioning.
-        steps = 8 * EPS * (run.chain.factors.work + 2 * run.chain.size)
-        error = min(error, run.gain_of(steps * np.abs(system.reward) + system.reward_error).max())
     found = advantages(system, run.bias)
     shaped = system.with_reward(found.value + found.rounding)
     best = _pivot(replace(run, system=shaped))[0]
-    high = best.gain + best.gain_noise(shaped)
+    if max(run.chain.longest_stay, best.chain.longest_stay) > TOO_LONG:
+        return run, error
+    # What the second solve could not see: rounding in its own bias, and in its equations.
+    blur = best.gain_noise(shaped) + 8 * EPS * np.abs(best.bias).max()
 
     def distance(candidate: LongRun) -> float:
         low = candidate.gain_of(found.value - found.rounding) - candidate.gain_noise(shaped)
-        return float(np.maximum(high - candidate.gain, candidate.gain - low).max())
+        inexact = 0 if candidate.chain.factors else 8 * EPS * candidate.chain.longest_stay
+        reach = np.maximum(best.gain + blur - candidate.gain, candidate.gain - low).max()
+        return float(reach + inexact * np.abs(candidate.gain).max())
 
     error, rival = min(error, distance(run)), replace(best, system=system)
     return (rival, distance(rival)) if 4 * distance(rival) < error else (run, error)
+
+
+def _precisely(run: LongRun) -> tuple[LongRun, float] | None:
+    """With nothing to choose, elimination alone is accurate at any conditioning."""
+    system = run.system
+    if run.chain.factors is not None and system.n_pairs == np.count_nonzero(run.choice != STOP):
+        rounding = run.gain_noise(system)
+    elif found := solve_precisely(system, run.choice, average=True):
+        run = long_run(system, found[0], Strategy(must_eliminate=True))
+        rounding = np.abs(run.gain - found[1])
+    else:
+        return None
+    # By the Markov chain tree theorem, a row's last digits move the gain by twice as much at most.
+    data = 4 * EPS * run.chain.size * np.abs(system.reward) + system.reward_error
+    return run, float((rounding + run.gain_of(data)).max())

@@ -1,14 +1,18 @@
 """Backward induction over a finite horizon. `stages` has one system per period."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
 from lpmdp.core.arrays import EPS, Floats
-from lpmdp.dp.bellman import sweep, sweep_rounding
+from lpmdp.dp.bellman import Change, sweep, sweep_rounding
+from lpmdp.dp.packed import PackedPolicy
+from lpmdp.dp.screen import Screen
 from lpmdp.dp.system import STOP, Answer, System
 
 METHOD = "backward-induction"
+SCREEN_FROM = 6  # periods
 
 
 def solve_finite(stages: Sequence[System], final: Floats) -> Answer:
@@ -17,8 +21,15 @@ def solve_finite(stages: Sequence[System], final: Floats) -> Answer:
     choice = np.full((len(stages), len(final)), STOP, dtype=np.int32)
     values[-1] = final
     size, error, worst = float(np.abs(final).max()), 0.0, 0.0
+    first, latest = stages[0], choice[-1].copy()
+    step: Callable[..., Change] = partial(sweep, first)
+    is_stationary = all(stage is first for stage in stages)
+    if is_stationary and len(stages) >= SCREEN_FROM and Screen.pays(first):
+        step = Screen(first, PackedPolicy(first)).sweep
     for t in reversed(range(len(stages))):
-        later, size = size, sweep(stages[t], values[t + 1], values[t], choice[t]).size
+        step = step if is_stationary else partial(sweep, stages[t])
+        later, size = size, step(values[t + 1], values[t], latest, 0.0).size
+        choice[t] = latest
         error = stages[t].discount * error + sweep_rounding(stages[t], max(size, later))
         worst = max(worst, error)
     return Answer(values, choice, worst, METHOD, len(stages))

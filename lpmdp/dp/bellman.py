@@ -151,10 +151,8 @@ def _advantages(
             leak = (1 - discount) * v[s]
             value = reward[i] + discount * drift - leak
             terms = abs(reward[i]) + spread + abs(leak)
-            # A discount typed in decimal is off by up to a quarter of EPS.
-            typed = 0.25 * abs(v[s] + drift) if discount < 1 else 0.0
             out[0, i] = value
-            out[1, i] = EPS * ((row[i + 1] - row[i] + 4) * terms + 32 * abs(value) + typed)
+            out[1, i] = EPS * ((row[i + 1] - row[i] + 4) * terms + 32 * abs(value))
             out[2, i] = 2 * moving * abs(v[s]) + terms
 
 

@@ -53,6 +53,13 @@ class Chain:
         """The relative error to expect in a solution, from rounding errors that add at random."""
         return EPS * (8 + sqrt(self.factors.work)) if self.factors else 256 * EPS
 
+    @property
+    def longest_stay(self) -> float:
+        """A bound on the expected discounted number of steps before the policy stops."""
+        if self.factors is None:
+            return 2 * LONGEST_STAY
+        return float(self.solve(np.ones(len(self.choice))).max())
+
     def solve(self, b: Floats, guess: Floats | None = None, transpose: bool = False) -> Floats:
         """Values from rewards or, transposed, expected visits from a start distribution."""
         if self.factors is None and self.strategy.try_krylov:

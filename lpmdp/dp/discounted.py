@@ -16,9 +16,10 @@ from lpmdp.dp import small
 from lpmdp.dp.bellman import advantages, greedy, sweep_rounding
 from lpmdp.dp.iteration import Iteration
 from lpmdp.dp.pivoting import solve_exactly
-from lpmdp.dp.system import STOP, Answer, System, Tolerance
+from lpmdp.dp.steering import is_due, steer
+from lpmdp.dp.system import STOP, Answer, System, Tolerance, last_digit
 
-MOST_ROUNDS = 3000
+MOST_ROUNDS, STEER_FROM = 3000, 32
 # Below this many transitions, making a progress bar would be a good part of the solve.
 LONG_WORK = 1_000_000
 # Up to this many states, the default tolerance includes settling near ties exactly.
@@ -32,7 +33,8 @@ def solve_discounted(system: System, tolerance: Tolerance, start: Floats | None 
     answer = small.solve_small(system, start) or iterate(system, tolerance, start)
     if answer.error <= tolerance.allowed(answer.values):
         return answer
-    return min(solve_exactly(system, answer.choice, tolerance), answer, key=lambda a: a.error)
+    exact = solve_exactly(system, answer.choice, tolerance)
+    return exact if exact.error <= 2 * answer.error else answer
 
 
 def warm_up(system: System) -> Ints:
@@ -70,6 +72,12 @@ def iterate(
                 break
             near_misses += 2 * rounding > allowed
         spare = allowed - rounding if 2 * rounding < allowed else allowed / 2 ** (1 + near_misses)
+        is_creeping = 0 < change.switches <= 2 + system.n_states // 500
+        if evaluate and is_creeping and is_due(rounds, STEER_FROM):
+            front = run.updated - run.values >= high - (high - low) / 10
+            np.maximum(run.updated, steer(system, run.updated, front)[1], out=run.updated)
+            run.advance(change, None)
+            continue
         run.advance(change, 2 * max(spare, floor / 2, 1e-300) / horizon if evaluate else None)
     method = "modified-policy-iteration" if evaluate else "value-iteration"
     answer = Answer(values, run.choice.copy(), error, method, rounds)
@@ -96,5 +104,6 @@ def _careful_bracket(run: Iteration, sweep_error: float) -> tuple[Floats, float]
     low = np.where(stops, 0.0, (found.value - found.rounding)[choice]).min()
     shift = horizon * (low + high) / 2
     centred = np.where(stops, system.terminal, run.values + shift)
-    last_digits = EPS * (np.abs(centred).max() + 4 * horizon * abs(shift))
+    size = np.abs(centred).max() + horizon * max(high, -low)
+    last_digits = (EPS + horizon * last_digit(system.discount)) * size + 4 * EPS * abs(shift)
     return centred, float(horizon * (high - low) / 2 + last_digits)

@@ -5,6 +5,7 @@ bounds what rounding has left by solving the same problem once more for the erro
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -15,7 +16,14 @@ from lpmdp.core.errors import SolveError
 from lpmdp.core.structure import recurrent_classes
 from lpmdp.dp.bellman import Advantages, advantages
 from lpmdp.dp.chain import Chain, Strategy, policy_rows
-from lpmdp.dp.system import STOP, Answer, System, Tolerance
+from lpmdp.dp.precise import solve_precisely
+from lpmdp.dp.steering import is_due, steered
+from lpmdp.dp.system import STOP, Answer, System, Tolerance, last_digit
+
+METHOD = "policy-iteration"
+STEER_FROM = 12
+# Past this many expected steps, the solve for the error runs out of digits too.
+TOO_LONG = 1e13
 
 # Called with a policy that never stops, and the states it cycles in. It may raise.
 OnCycle = Callable[[Ints, Bools], None]
@@ -64,6 +72,9 @@ def pivot(system: System, chain: Chain, on_cycle: OnCycle | None = None) -> Basi
             raise SolveError("A policy's values overflow. Rescale the rewards, or discount them.")
         found = advantages(system, values)
         better = _improved(system, chain, values, found, on_cycle)
+        if is_due(len(seen), STEER_FROM) and (better != choice).any():
+            further = steered(system, choice, better, values)
+            better = better if cycling_states(system, further).any() else further
         if hash(better.tobytes()) in seen:  # the same policy, or rounding is going in circles
             return Basis(chain, values, found, len(seen))
         chain = Chain(system, better, chain.strategy)
@@ -91,58 +102,80 @@ def solve_exactly(
 ) -> Answer:
     """Policy iteration from `choice`, with a bound on the error that includes rounding."""
     basis = pivot(system, Chain(system, choice), on_cycle)
-    answer = _certified(system, basis, tolerance)
+    answer, chain, stay = _certified(system, basis, tolerance)
     if answer.error > tolerance.allowed(answer.values) and basis.chain.factors is None:
-        try:
-            chain = Chain(system, answer.choice, Strategy(must_eliminate=True))
-        except SolveError:
-            return answer
-        return _certified(system, pivot(system, chain, on_cycle), tolerance)
+        with suppress(SolveError):
+            eliminated = Chain(system, answer.choice, Strategy(must_eliminate=True))
+            answer, chain, stay = _certified(system, pivot(system, eliminated, on_cycle), tolerance)
+    if stay > TOO_LONG and (found := solve_precisely(system, answer.choice, average=False)):
+        chain = Chain(system, found[0], Strategy(must_eliminate=True))
+        answer = Answer(found[1], found[0], _last_digits(chain), METHOD, answer.iterations)
+    if system.discount < 1:
+        drift = last_digit(system.discount) * chain.solve(np.abs(answer.values)).max()
+        answer = replace(answer, error=answer.error + 1.01 * float(drift))
     return answer
 
 
-def _certified(system: System, basis: Basis, tolerance: Tolerance) -> Answer:
-    """Bracket v* - v, which is the optimal value when the advantages of v are the rewards."""
-    values, found = basis.values, basis.advantages
-    stop = system.terminal - values
-    above = system.with_reward(found.value + found.rounding, stop)
-    below = system.with_reward(found.value - found.rounding, stop)
-    best = pivot(above, basis.chain)
-    chain, high = best.chain, best.values
-    low = chain.solve(below.earned(chain.choice))
-    floor = EPS * np.abs(values).max() + 1e-6 * max(np.abs(high).max(), np.abs(low).max())
-    shift = np.where((low > 0) | (high < 0), (low + high) / 2, 0.0)
-
-    def distance(policy_low: Floats) -> float:
-        return float(1.01 * np.maximum(high - shift, shift - policy_low).max() + floor)
-
-    choice, error = chain.choice, distance(low)
-    if (direct := _error_if_unrivalled(system, basis)) < error:
-        return Answer(values, basis.chain.choice, direct, "policy-iteration", basis.iterations)
-    tied = _first_listed(system, choice, values + shift, chain.accuracy)
-    if not np.array_equal(tied, choice):
-        tied_error = distance(
-            Chain(system, tied, replace(chain.strategy)).solve(below.earned(tied))
-        )
-        if tied_error <= max(2 * error, tolerance.allowed(values)):
-            choice, error = tied, max(error, tied_error)
-    return Answer(values + shift, choice, error, "policy-iteration", basis.iterations)
+def _last_digits(chain: Chain) -> float:
+    """How far the data's last digits can move a policy's values. By the matrix-tree theorem, each
+    row contributes twice its relative error, however ill-conditioned the equations are."""
+    system, choice = chain.system, chain.choice
+    inherited = np.broadcast_to(system.reward_error, system.n_pairs)[choice] * (choice != STOP)
+    return float(
+        chain.solve(4 * EPS * chain.size * np.abs(system.earned(choice)) + inherited).max()
+    )
 
 
-def _error_if_unrivalled(system: System, basis: Basis) -> float:
-    """Elimination's own error bound, if no other pair comes within it of the policy's.
+def _levelled(values: Floats) -> Floats:
+    """Values that differ only by noise, made equal. Moving among them then has no rounding, which
+    the bound on the error would otherwise collect for as long as a policy can loiter there."""
+    order = np.argsort(-values)
+    falling = values[order]
+    is_top = np.r_[True, -np.diff(falling) > 1e-11 * np.abs(falling[1:])]
+    levelled = np.empty(len(values))
+    levelled[order] = falling[is_top][np.cumsum(is_top) - 1]
+    return levelled
 
-    Each step perturbs one row by a few units in the last place, and by the matrix-tree theorem
-    that moves the solution by at most twice as much, however ill-conditioned the equations are.
+
+def _certified(system: System, basis: Basis, tolerance: Tolerance) -> tuple[Answer, Chain, float]:
+    """Bracket v* - v, which for any v is the optimal value when its advantages are the rewards.
+
+    Also gives the answer's chain, and the longest stay among the policies that the bracket used.
     """
-    chain, found = basis.chain, basis.advantages
-    if chain.factors is None or system.discount < 1 or np.any(system.reward_error):
-        return np.inf
-    size = chain.solve(np.abs(system.earned(chain.choice))).max()
-    error = float(4 * EPS * (chain.factors.work + 2 * chain.size) * size)
-    rival = found.value + found.rounding > -2 * error
-    rival[chain.choice[chain.choice != STOP]] = False
-    return np.inf if rival.any() or system.may_stop is not None else error
+    values, found = basis.values, basis.advantages
+    if system.discount == 1 and not system.reward.all():
+        found = advantages(system, values := _levelled(values))
+    stop = system.terminal - values
+    below = system.with_reward(found.value - found.rounding, stop)
+    best = pivot(system.with_reward(found.value + found.rounding, stop), basis.chain)
+    chain, high = basis.chain, best.values
+    stay = max(other.longest_stay for other in {chain, best.chain})
+
+    def floor_of(candidate: Chain) -> Floats:
+        return candidate.solve(below.earned(candidate.choice))
+
+    def distance(low: Floats) -> float:
+        own_rounding = (1e-6 + 8 * EPS * stay) * max(np.abs(high).max(), np.abs(low).max())
+        reach = np.maximum(np.abs(high - shift), np.abs(shift - low)).max()
+        return float(1.01 * reach + own_rounding + EPS * np.abs(values).max())
+
+    low = floor_of(chain)
+    # The best policy for the error may only be chasing rounding, so it must prove its worth.
+    if best.chain is not chain and (high - low).max() > 1e-12 * np.abs(values).max():
+        better_low = floor_of(best.chain)
+        if 2 * (high - better_low).max() < (high - low).max():
+            chain, low = best.chain, better_low
+    shift = np.where((low > 0) | (high < 0), (low + high) / 2, 0.0)
+    error, centred = distance(low), np.where(system.is_terminal, system.terminal, values + shift)
+    tied = _first_listed(system, chain.choice, centred, chain.accuracy)
+    if not np.array_equal(tied, chain.choice):
+        with suppress(SolveError):
+            first = Chain(system, tied, replace(chain.strategy))
+            tied_error = distance(floor_of(first))
+            is_timely = first.longest_stay <= max(chain.longest_stay, TOO_LONG)
+            if is_timely and tied_error <= max(2 * error, tolerance.allowed(values)):
+                chain, error = first, max(error, tied_error)
+    return Answer(centred, chain.choice, error, METHOD, basis.iterations), chain, stay
 
 
 def _first_listed(system: System, choice: Ints, values: Floats, accuracy: float) -> Ints:

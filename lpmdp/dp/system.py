@@ -121,6 +121,11 @@ def unsigned(indices: Ints) -> Any:
     return frozen(indices.astype(np.int32, copy=False)).view(np.uint32)
 
 
+def last_digit(discount: float) -> float:
+    """How far a discount typed in decimal can be from its float."""
+    return EPS / 4 if discount < 1 else 0.0
+
+
 @dataclass(frozen=True)
 class Tolerance:
     """An error of at most atol + rtol * max|value|. Unless `strict`, rounding may excuse more."""

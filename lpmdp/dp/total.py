@@ -8,13 +8,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from lpmdp.core.arrays import Bools, Floats, Ints, row_of_entries
+from lpmdp.core.arrays import Bools, Floats, Ints
 from lpmdp.core.structure import end_components, steps_to
-from lpmdp.dp.average import long_run
+from lpmdp.dp.average import long_run, solve_average
 from lpmdp.dp.bellman import advantages
 from lpmdp.dp.chain import policy_rows
 from lpmdp.dp.discounted import warm_up
 from lpmdp.dp.pivoting import cycling_states, first_tied, solve_exactly
+from lpmdp.dp.steering import toward
 from lpmdp.dp.system import STOP, Answer, EndlessReward, System, Tolerance
 
 
@@ -32,15 +33,9 @@ def solve_total(
     if not terminating and is_free.any():
         stopping = replace(system, may_stop=component >= 0)
 
-    def refuse_gain(choice: Ints, cycling: Bools) -> None:
-        cycle = np.where(cycling, choice, STOP)
-        run = long_run(system, cycle)
-        paying = cycling & (run.gain > run.gain_noise(system))
-        if paying.any():
-            raise EndlessReward(int(paying.argmax()), "unbounded")
-
+    _refuse_paying_cycles(system)
     choice = stopping_policy(stopping, warm_up(system) if start is None else start, terminating)
-    answer = solve_exactly(stopping, choice, tolerance, refuse_gain)
+    answer = solve_exactly(stopping, choice, tolerance)
     if terminating:
         return answer
     _refuse_undefined(system, answer)
@@ -58,14 +53,24 @@ def stopping_policy(system: System, preferred: Ints, terminating: bool = False) 
     if system.may_stop is not None:
         choice[system.may_stop & ~settled] = STOP
         settled |= system.may_stop
-    steps = steps_to(system.P, system.pair_state, settled)
-    if np.isinf(steps).any():
-        raise EndlessReward(int(steps.argmax()), "trapped" if terminating else "endless")
-    pair = row_of_entries(system.P.indptr)
-    nearer = steps[system.P.indices] < steps[system.pair_state[pair]]
-    progress = np.bincount(pair, system.P.data * nearer, system.n_pairs)
-    likeliest = system.first_of(progress >= system.best_of(progress)[system.pair_state])
-    return np.where(settled, choice, likeliest)
+    way = toward(system, settled)
+    if (lost := ~settled & (way == STOP)).any():
+        raise EndlessReward(int(lost.argmax()), "trapped" if terminating else "endless")
+    return np.where(settled, choice, way)
+
+
+def _refuse_paying_cycles(system: System) -> None:
+    """Looked for apart from the values, which may be too large for a cycle's gain to show."""
+    may_recur = (system.P @ system.is_terminal) == 0
+    if not (may_recur & (system.reward > 0)).any():
+        return
+    inside = end_components(system.P, system.pair_state, may_recur)[1]
+    if (system.reward[inside] > 0).any():
+        cycles = system.select(np.flatnonzero(inside))
+        answer = solve_average(cycles, Tolerance())
+        run = long_run(cycles, answer.choice)
+        if (paying := (run.label >= 0) & (run.gain > run.gain_noise(cycles))).any():
+            raise EndlessReward(int(paying.argmax()), "unbounded")
 
 
 def _refuse_undefined(system: System, answer: Answer) -> None:

@@ -270,9 +270,8 @@ class Program:
             objective=claimed,
         )
         solution = dynamic.as_solution(problem, answer, report)
-        allowed = answer.error + tolerance.allowed(
-            answer.values if answer.gain is None else answer.gain
-        )
+        worth = np.atleast_2d(answer.values)[0] if answer.gain is None else answer.gain
+        allowed = answer.error + tolerance.allowed(problem.initial @ np.abs(worth))
         if outcome.status == "optimal" and abs(solution.objective - (claimed or 0.0)) <= allowed:
             return solution
         return replace(solution, solver=replace(report, repaired=True))
