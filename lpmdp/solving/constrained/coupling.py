@@ -60,6 +60,13 @@ class Coupling:
         return abs(self.rows)
 
     @cached_property
+    def _reciprocals(self) -> sp.csr_array:
+        sizes = self.sizes
+        return sp.csr_array(
+            (1 / sizes.data.clip(min=1e-300), sizes.indices, sizes.indptr), sizes.shape
+        )
+
+    @cached_property
     def bound_sizes(self) -> Floats:
         """The larger of each row's finite bounds, in magnitude."""
         return np.nan_to_num(np.abs([self.low, self.high]), posinf=0.0).max(axis=0)
@@ -129,6 +136,10 @@ class Coupling:
         # A row whose terms should all vanish has only its coefficients to give it a scale.
         scale = np.where(self.sizes.sum(axis=1) > 0, row_maxima(self.sizes), row_maxima(others))
         floor = np.where(others.sum(axis=1) > 0, FEASIBLE, EPS) * scale
+        # A row that compares occupancies says nothing of states that are next to never visited.
+        compares = np.abs(self.rows.sum(axis=1)) < self.sizes.sum(axis=1)
+        least = 1 / row_maxima(self._reciprocals[compares])
+        floor[compares] += FEASIBLE * np.minimum(row_maxima(self.sizes[compares]), 1e3 * least)
         return FEASIBLE * terms + np.where(self.bound_sizes == 0, floor, 0.0)
 
     def valid_prices(self, prices: Floats) -> Floats:

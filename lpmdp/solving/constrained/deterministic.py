@@ -26,9 +26,11 @@ from lpmdp.solving.constrained.oracle import Column, Oracle
 from lpmdp.solving.constrained.realising import Trial, state_totals, try_out
 from lpmdp.solving.constrained.result import ConstrainedSolution
 from lpmdp.solving.constrained.route import certified, planned
+from lpmdp.solving.constrained.runner import has_rare_moves
 from lpmdp.solving.solution import Solution, SolverReport
 
 MOST_NODES = 20_000
+MOST_CONFIRMED = 24
 
 
 def solve_deterministic(
@@ -38,14 +40,21 @@ def solve_deterministic(
     time_limit: float | None,
 ) -> ConstrainedSolution:
     """By the MILP if its answer can be certified, and otherwise by branching."""
+    solution: Solution | None = None
+    is_doubtful = has_rare_moves(problem)
     try:
         solution = by_milp()
     except InfeasibleError:
-        raise _infeasible(problem, tolerance) from None
+        if not is_doubtful:
+            raise _infeasible(problem, tolerance) from None
     except (SolveError, UnsupportedError) as error:
         if getattr(error, "status", None) == "limit":
             raise
+    if solution is None:
         solution = _branch(problem, tolerance, time_limit or np.inf)
+    elif is_doubtful and len(problem.periods) * problem.mdp.n_pairs <= MOST_CONFIRMED:
+        # Branching loses no rare transition, and on a model this small it is quick.
+        solution = _branch(problem, tolerance, np.inf)
     assert isinstance(solution, ConstrainedSolution)
     # The objective is a step function of each bound, so no price describes it.
     activity = solution.evidence.activity[: len(problem.constraints)]

@@ -26,13 +26,15 @@ from lpmdp.solving.constrained.oracle import Column, Offer, Oracle
 from lpmdp.solving.constrained.realising import Trial, policy_from, state_totals, try_out
 from lpmdp.solving.constrained.result import ConstrainedSolution
 from lpmdp.solving.constrained.route import certified, planned, realised, suits
-from lpmdp.solving.constrained.runner import Runner
+from lpmdp.solving.constrained.runner import CAUTIOUS_GAP, Runner, has_rare_moves
 from lpmdp.solving.constrained.vertex import spare_pairs
 
 # Shares of a state's flow below this are the solver's noise.
 NOISE = 1e-12
 # With more occupancies than this, the default solve does not leave the pivoting to HiGHS.
 MOST_PIVOTED = 2000
+# Column generation needs about ten rounds a row, so more rows than this are left to the solver.
+MOST_REPAIRED = 200
 
 
 class Finding(NamedTuple):
@@ -68,6 +70,10 @@ def solve_coupled(runner: Runner, tolerance: Tolerance) -> ConstrainedSolution:
     found = _reading(runner, edits, coupling, oracle, outcome, tolerance)
     pool: list[Column] = []
     repaired = is_repairable and not (found and found.attains_bound(tolerance))
+    if repaired and len(coupling.low) > MOST_REPAIRED:
+        repaired = False
+        if found is None:
+            raise runner.failure(outcome)
     if repaired:
         plan = planned(coupling, oracle, tolerance, pool)
         trial = realised(plan, coupling, oracle, tolerance)
@@ -84,7 +90,8 @@ def solve_coupled(runner: Runner, tolerance: Tolerance) -> ConstrainedSolution:
         # A search that missed this very policy has proved nothing.
         if trial.value - searched > DOUBTFUL * trial.size + 4 * trial.error:
             raise runner.failure(outcome)
-        found = found._replace(bound=max(trial.value, searched))
+        doubt = CAUTIOUS_GAP if has_rare_moves(problem) else 0.0
+        found = found._replace(bound=max(trial.value, searched) + doubt * trial.size)
         program.load(runner.matrix, outcome)
     solution = certified(*found, runner.report(repaired), tolerance, pool)
     if repaired and edits is not None:
@@ -170,8 +177,11 @@ def read_policy(
         stays = np.isin(component, component[pair.rows[1].state][dual[n:] > NOISE])
         staying = Column(np.where(stays, system.first_of(is_free), -1), np.ones(mdp.n_states))
         layers.insert(0, staying.spread(mdp.n_pairs))
-    offered = Column(offer.choice, np.ones(offer.choice.shape)).spread(mdp.n_pairs)
-    return policy_from(problem, [*layers, offered * allowed, allowed, offered])
+    first = np.array([system.first_of(row > 0) for row in allowed.reshape(-1, mdp.n_pairs)])
+    offered, spare = (
+        Column(c, np.ones(c.shape)).spread(mdp.n_pairs) for c in (offer.choice, first)
+    )
+    return policy_from(problem, [*layers, offered * allowed, spare, offered])
 
 
 def _barred(coupling: Coupling) -> Bools:

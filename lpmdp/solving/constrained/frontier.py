@@ -80,8 +80,8 @@ def frontier(
     >>> import lpmdp as lp
     >>> waits = lambda state, action: action == "wait"
     >>> curve = lp.frontier(lp.models.forest(), lp.Discounted(0.9), waits, initial={0: 1})
-    >>> curve.points.bound.round(2).tolist()
-    [0.0, 5.52, 10.0]
+    >>> curve.points.round(3).to_dict("list")
+    {'bound': [0.0, 10.0], 'objective': [0.0, 26.244], 'price': [2.624, 0.0]}
     """
     cost = cost.cost if isinstance(cost, Expected) else cost
     name, rtol = name or (cost if isinstance(cost, str) else "cost"), tolerance_of(rtol, None).rtol

@@ -15,6 +15,7 @@ from lpmdp.backends.residuals import Residuals, residuals
 from lpmdp.backends.scaling import Scaled, row_maxima
 from lpmdp.core.errors import InfeasibleError, SolveError, UnboundedError
 from lpmdp.formulations.placement import Placement
+from lpmdp.formulations.problem import Problem
 from lpmdp.solving.accuracy import DOUBTFUL
 from lpmdp.solving.solution import SolverReport
 
@@ -23,6 +24,15 @@ if TYPE_CHECKING:
 
 # A pair that leaves its state more rarely than this is beyond a solver's unchecked word.
 RAREST_EXIT = 1e-6
+# Beside probabilities below RARE, HiGHS's search can cut off the optimum if it presolves or runs at
+# its tightest tolerances. There it gets its usual ones.
+RARE = 1e-4
+CAUTIOUS = {"presolve": "off", "small_matrix_value": 1e-9, "mip_rel_gap": 0.0, "mip_abs_gap": 0.0}
+CAUTIOUS_GAP = 1e-7
+
+
+def has_rare_moves(problem: Problem) -> bool:
+    return any(((m.P.data > 0) & (m.P.data < RARE)).any() for m in set(problem.periods))
 
 
 class Runner:
@@ -69,10 +79,11 @@ class Runner:
     ) -> Outcome:
         main = np.isin(np.arange(len(matrix.cost)), self.placement.column)
         scaled = Scaled(matrix, main, by_bounds=not self.placement.is_dual)
-        if solver in METHODS and solver != "pdlp":
-            options = {**PRECISE, **options}
         if solver in METHODS and matrix.is_integer.any():
             solver = "highs"  # HiGHS ignores integrality once an LP method is named
+            options = {**(CAUTIOUS if has_rare_moves(self.program.problem) else PRECISE), **options}
+        elif solver in METHODS and solver != "pdlp":
+            options = {**PRECISE, **options}
         outcome = scaled.restore(self.program.run(scaled.matrix, solver, basis, options))
         self.program.load(matrix, outcome)
         return outcome
@@ -114,7 +125,8 @@ class Runner:
 
     def is_well_scaled(self) -> bool:
         exits = row_maxima(abs(self.placement.pair.A[:, : self.placement.pair.columns[0].size]))
-        return bool(exits[exits > 0].min(initial=1.0) >= RAREST_EXIT)
+        is_short = not 0 < 1 - self.program.problem.criterion.discount < RAREST_EXIT
+        return is_short and bool(exits[exits > 0].min(initial=1.0) >= RAREST_EXIT)
 
     def solves_unedited(self) -> bool:
         """Whether HiGHS can solve the LP as it was written. If not, the edits are not to blame."""
@@ -135,6 +147,8 @@ class Runner:
         outcome = self._run(self.relaxation, "highs", None, {})
         found = residuals(self.relaxation, outcome)
         passes = found.error <= DOUBTFUL * found.size or outcome.status == "unbounded"
+        if self.placement.is_dual and (visits := self.placement.read(outcome)[1]) is not None:
+            passes = passes and visits.max() <= 1 / RAREST_EXIT
         if self.bound is None or not passes or not self.is_well_scaled():
             raise SolveError(
                 "The model's transitions are too rare, or its numbers too far apart, for the "

@@ -100,6 +100,32 @@ def test_a_cap_on_an_event_that_highs_would_drop():
         assert solution.shadow_prices["failures"] == pytest.approx(1e13, rel=1e-6)
 
 
+def test_rare_transitions_do_not_mislead_the_search_for_a_deterministic_policy():
+    P = np.array(
+        [
+            [1, 1, 0],
+            [1e6, 1, 2e6],
+            [1, 3, 1],
+            [1e6, 1, 0],
+            [0, 0, 1],
+            [0, 0, 1],
+            [0, 1, 0],
+            [1, 0, 0],
+        ]
+    )
+    pairs = [1, 0, 0, 0, 1, 1, 2, 2], [0, 1, 2, 0, 1, 2, 0, 1]
+    reward, cost = [1, -0.7, -0.7, 2, -1, 0, 1, -0.7], np.array([2, 1, 1, 0, 0, 0, 0, 0])
+    mdp = lp.MDP.from_pairs(*pairs, P / P.sum(axis=1, keepdims=True), reward, initial={0: 1})
+    criterion, limits = lp.Discounted(0.9), {"cap": lp.Expected(cost) <= 0.01446336047}
+    every = [lp.evaluate(mdp, criterion, np.array(rule)) for rule in np.ndindex(3, 3, 2)]
+    best = max(s.objective for s in every if cost @ s.occupancy_array <= 0.01446336047)
+    for solution in (
+        lp.solve(mdp, criterion, constraints=limits, deterministic=True),
+        lp.build(mdp, criterion, constraints=limits, deterministic=True).solve(),
+    ):
+        assert abs(solution.objective - best) <= solution.certificate.error < 1e-5
+
+
 def cycle(entry_reward):
     P = np.array([[0, 1, 0], [0, 0, 1], [0, 1, 0], [0, 0, 1.0]])
     pairs = [0, 0, 1, 1], ["enter", "skip", "loop", "leave"]
