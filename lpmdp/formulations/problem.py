@@ -68,6 +68,11 @@ class Problem:
         return self.criterion.horizon if isinstance(self.criterion, FiniteHorizon) else None
 
     @property
+    def n_coefficients(self) -> int:
+        """About how many coefficients the LP has, with a row or column counted as three."""
+        return sum(mdp.P.nnz + 3 * mdp.n_pairs for mdp in self.periods)
+
+    @property
     def is_plain(self) -> bool:
         """Whether this is the ordinary problem, with nothing added."""
         return not self.constraints and self.ambiguity is None and self.policies is None

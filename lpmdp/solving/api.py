@@ -109,6 +109,11 @@ def solve(
             solver is None and route.suits(problem, len(problem.constraints))
         ):
             return route.solve_by_columns(problem, tolerance)
+    if solver == "column-generation":
+        raise UnsupportedError(
+            "column-generation needs constraints, and takes no form, settings or policy set. "
+            "Name an LP solver, or none."
+        )
     if needs_lp or solver not in (None, *dynamic.METHODS) or not problem.is_plain:
         return _program(problem, form or "dual").solve(solver, rtol=rtol, atol=atol, **settings)
     return checked(dynamic.solve_plain(problem, tolerance, solver), tolerance)

@@ -49,14 +49,9 @@ from lpmdp.solving.solution import Solution, SolverReport
 MOST_COEFFICIENTS = 20_000_000
 
 
-def coefficient_count(problem: Problem) -> int:
-    """About how many coefficients the problem's LP has, with a row or column counted as three."""
-    return sum(mdp.P.nnz + 3 * mdp.n_pairs for mdp in problem.periods)
-
-
 def lp_pair(problem: Problem) -> LPPair:
     """The LP pair of the problem's criterion."""
-    if (count := coefficient_count(problem)) > MOST_COEFFICIENTS:
+    if (count := problem.n_coefficients) > MOST_COEFFICIENTS:
         raise TooLargeError(
             f"This LP has about {count:,} coefficients, and a Pyomo model is limited to "
             f"{MOST_COEFFICIENTS:,}. Call lpmdp.solve without a form or an LP solver: it reaches "

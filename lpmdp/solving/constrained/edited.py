@@ -167,7 +167,7 @@ def read_policy(
     problem, n = oracle.problem, pair.rows[0].size
     system, mdp = problem.system, problem.mdp
     dual = np.nan_to_num(dual).clip(min=0)
-    allowed: Floats = np.ones(n) if barred is None else 1.0 - barred
+    allowed: Floats = np.ones(n) if barred is None else np.where(barred, 0.0, 1.0)
     layers = [dual[:n] * allowed]
     if oracle.is_average and len(dual) > n:
         layers.append(dual[n:] * allowed)
