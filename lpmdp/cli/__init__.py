@@ -5,6 +5,7 @@ import sys
 import typer
 
 from lpmdp.cli.ab_test import ab_test
+from lpmdp.cli.command import command
 from lpmdp.cli.compare import compare
 from lpmdp.cli.explain import explain
 from lpmdp.cli.fit import fit
@@ -14,13 +15,8 @@ from lpmdp.cli.stratify import stratify
 from lpmdp.core.errors import LpmdpError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-app.command()(solve)
-app.command()(explain)
-app.command()(compare)
-app.command()(fit)
-app.command()(stratify)
-app.command()(markov_test)
-app.command()(ab_test)
+for function in (solve, explain, compare, fit, stratify, markov_test, ab_test):
+    app.command()(command(function))
 
 
 @app.callback()

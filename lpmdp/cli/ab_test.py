@@ -1,7 +1,5 @@
 """`lpmdp ab-test`."""
 
-from __future__ import annotations
-
 import json
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,13 +7,20 @@ from typing import Annotated, Any
 from typer import Option, echo
 
 import lpmdp as lp
-from lpmdp.cli import log_options
+from lpmdp.cli.command import panel
+from lpmdp.cli.log_options import (
+    Continuous,
+    Log,
+    LogOptions,
+    Seed,
+)
+from lpmdp.cli.model_options import Minimize
+from lpmdp.cli.outputs import Json, check_outputs, records
 from lpmdp.core.errors import ModelError
 
 DISCOUNT = 0.6
 
-_TEST: dict[str, Any] = {"rich_help_panel": "Test", "show_default": False}
-_LOOKS: dict[str, Any] = {"rich_help_panel": "Several looks", "show_default": False}
+_TEST, _LOOKS = panel("Test"), panel("Several looks")
 _REFERENCE = (
     "The states over which values are averaged: 'observed', or a CSV file with a sample of "
     "continuous states or with the columns state and probability. By default uniform, if finite."
@@ -23,7 +28,8 @@ _REFERENCE = (
 
 
 def ab_test(
-    log: log_options.Log,
+    log: Log,
+    reading: LogOptions,
     discount: Annotated[float | None, Option(help=f"By default {DISCOUNT}.", **_TEST)] = None,
     treatment: Annotated[str | None, Option(help="By default 1, or B.", **_TEST)] = None,
     control: Annotated[str | None, Option(help="By default the other action.", **_TEST)] = None,
@@ -44,17 +50,14 @@ def ab_test(
             help="Keep the test in this file. If it exists, add the log's rows to it.", **_LOOKS
         ),
     ] = None,
-    columns: log_options.Columns = None,
-    continuous: log_options.Continuous = None,
-    minimize: log_options.Minimize = None,
-    decimal: log_options.Decimal = None,
-    encoding: log_options.Encoding = None,
-    seed: log_options.Seed = 0,
-    as_json: log_options.Json = False,
+    continuous: Continuous = None,
+    minimize: Minimize = None,
+    seed: Seed = 0,
+    as_json: Json = False,
 ) -> None:
     """Test whether the treatment beats the control in the long run, carryover included."""
-    reading: dict[str, Any] = {"continuous": continuous, "decimal": decimal, "encoding": encoding}
-    batch = log_options.load_log(log, columns, minimize=minimize, **reading)
+    check_outputs([log, reference], "an input", monitor=monitor)
+    batch = reading.load(log, minimize, continuous=continuous)
     given = {
         **{"discount": discount, "treatment": treatment, "control": control, "basis": basis},
         **{"reference": reference, "alpha": alpha, "looks": looks, "spending": spending},
@@ -70,7 +73,7 @@ def ab_test(
     else:
         criterion = lp.Discounted(design.pop("discount", DISCOUNT))
         if reference not in (None, "observed"):
-            design["reference"] = _read_reference(Path(reference or ""), batch, decimal)
+            design["reference"] = _read_reference(Path(reference or ""), batch, reading.decimal)
         if looks is None:
             if monitor is not None or spending is not None:
                 raise ModelError("A new sequential test needs its looks, such as --looks 300,600.")
@@ -113,8 +116,7 @@ def _several_looks(test: Any, as_json: bool) -> str:
     history = test.history.reset_index()
     if as_json:
         fields = {name: getattr(test, name) for name in ("reject", "finished", "transitions")}
-        looks = json.loads(history.to_json(orient="records", double_precision=15))
-        return json.dumps(fields | {"looks": looks}, indent=2)
+        return json.dumps(fields | {"looks": records(history)}, indent=2)
     table = history.drop(columns="reason").to_string(
         index=False, float_format="{:.4g}".format, na_rep="-"
     )

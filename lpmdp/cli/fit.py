@@ -2,62 +2,49 @@
 
 import json
 from dataclasses import asdict
-from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option, echo
 
 import lpmdp as lp
-from lpmdp.cli import log_options, options
+from lpmdp.cli.criterion_options import CriterionOptions, Discount, Horizon
+from lpmdp.cli.log_options import (
+    KNOWN,
+    ConfidenceLevel,
+    FitOptions,
+    Log,
+    LogOptions,
+    Seed,
+)
+from lpmdp.cli.model_options import start_of
+from lpmdp.cli.outputs import Json, Out, check_outputs
 from lpmdp.core.errors import DataError, ModelError, UnsupportedError
 
-_KNOWN: dict[str, Any] = {"rich_help_panel": "What is known beforehand", "show_default": False}
-_INTERVAL: dict[str, Any] = {"rich_help_panel": "Interval"}
 _NO_RANGE = "none: a guarantee needs --reward-range LOW HIGH, the least and most a step can pay"
-# The library's advice, as options.
-_AS_OPTIONS = {
-    "interval_table shows": "--compare shows",
-    "declare it terminal": "declare it with --terminal STATE=VALUE",
-    "unseen='placeholder'": "--placeholders",
-    "use rewards='estimated'": "leave out --known-rewards",
-    "Fit with reward_range=(low, high)": "Give --reward-range LOW HIGH",
-}
 
 
 def fit(
-    log: log_options.Log,
-    discount: options.Discount = None,
-    horizon: options.Horizon = None,
-    reward_range: Annotated[
-        tuple[float, float] | None,
-        Option(metavar="LOW HIGH", help="The least and most that a step can pay.", **_KNOWN),
-    ] = None,
+    log: Log,
+    known: FitOptions,
+    reading: LogOptions,
+    discount: Discount = None,
+    horizon: Horizon = None,
     known_rewards: Annotated[
-        bool, Option("--known-rewards", help="Each state and action always pays alike.", **_KNOWN)
+        bool, Option("--known-rewards", help="Each state and action always pays alike.", **KNOWN)
     ] = False,
     all_states: Annotated[
-        bool, Option("--all-states", help="The log shows every state there is.", **_KNOWN)
+        bool, Option("--all-states", help="The log shows every state there is.", **KNOWN)
     ] = False,
-    placeholders: Annotated[
-        bool,
-        Option("--placeholders", help="Keep untried actions, at the worst reward.", **_KNOWN),
-    ] = False,
-    terminal: options.Terminal = None,
-    initial: options.Initial = None,
-    confidence_level: Annotated[float, Option(**_INTERVAL)] = 0.95,
+    confidence_level: ConfidenceLevel = 0.95,
     method: Annotated[
-        str | None, Option(help="By default a KL certificate. --compare lists more.", **_INTERVAL)
+        str | None, Option(help="The interval: by default a KL certificate. --compare lists more.")
     ] = None,
     compare: Annotated[
-        bool, Option("--compare", help="Also show every interval that applies.", **_INTERVAL)
+        bool, Option("--compare", help="Also show every interval that applies.")
     ] = False,
-    columns: log_options.Columns = None,
-    minimize: log_options.Minimize = None,
-    decimal: log_options.Decimal = None,
-    encoding: log_options.Encoding = None,
-    seed: log_options.Seed = 0,
-    as_json: log_options.Json = False,
-    out: Annotated[Path | None, Option(help="Write the policy and values as CSV.")] = None,
+    seed: Seed = 0,
+    as_json: Json = False,
+    out: Out = None,
 ) -> None:
     """Fit a model to a log, and print its best policy with an interval for that policy's value.
 
@@ -67,31 +54,23 @@ def fit(
 
     if discount is None and horizon is None:
         raise ModelError("Name a criterion: --discount 0.95 or --horizon 12.")
-    criterion = options.criterion_from(discount, horizon, False, False)
-    if out is not None and out.exists() and log.exists() and out.samefile(log):
-        raise ModelError(f"--out {out} would overwrite the log. Choose another name.")
-    reading: dict[str, Any] = {"minimize": minimize, "decimal": decimal, "encoding": encoding}
-    trajectories = log_options.load_log(log, columns, continuous=False, **reading)
-    declared = options.model_arguments(None, terminal, initial)
+    criterion = CriterionOptions(discount, horizon).criterion("--horizon")
+    check_outputs([log], "the log", out=out)
+    trajectories = reading.load(log, known.minimize, continuous=False)
     asked: dict[str, Any] = {"confidence_level": confidence_level, "rng": seed}
     try:
         fitted = lp.data.fit(
             trajectories,
             rewards="known" if known_rewards else "estimated",
-            reward_range=reward_range,
             support="all" if all_states else "open",
-            terminal=declared["terminal"],
-            unseen="placeholder" if placeholders else "error",
+            **known.arguments,
         )
-        solution = lp.solve(fitted.mdp, criterion, initial=declared["initial"])
+        solution = lp.solve(fitted.mdp, criterion, initial=start_of(known.initial))
         interval = None
-        if reward_range is not None or method is not None:
+        if known.reward_range is not None or method is not None:
             interval = lp.bounds.value_interval(fitted, solution, method=method, **asked)
     except (DataError, UnsupportedError) as error:
-        message = str(error)
-        for advice, option in _AS_OPTIONS.items():
-            message = message.replace(advice, option)
-        raise DataError(f"{log}: {message}") from None
+        raise DataError(f"{log}: {error}") from None
     others = lp.bounds.interval_table(fitted, solution, **asked) if compare else None
     if out is not None:
         lp.io.write_table(report.as_table(solution), out)

@@ -1,13 +1,22 @@
-"""The options by which a command names a log and its columns."""
+"""The options by which a command names a log, and says what is known beside it."""
 
-from __future__ import annotations
-
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 import lpmdp as lp
+from lpmdp.cli.command import panel
+from lpmdp.cli.model_options import (
+    Decimal,
+    Encoding,
+    Initial,
+    Minimize,
+    Terminal,
+    numbers_by_name,
+    sense_of,
+)
 from lpmdp.core.errors import ModelError
 
 if TYPE_CHECKING:
@@ -25,7 +34,7 @@ Log = Annotated[
         show_default=False,
     ),
 ]
-_LOG: dict[str, Any] = {"rich_help_panel": "Log", "show_default": False}
+_LOG, KNOWN = panel("File"), panel("Model")
 Columns = Annotated[
     list[str] | None,
     Option(
@@ -41,33 +50,48 @@ Continuous = Annotated[
         "--continuous/--finite", help="By default, states with fractions are continuous.", **_LOG
     ),
 ]
-Minimize = Annotated[
-    bool | None, Option("--minimize/--maximize", help="Read the rewards as costs, or not.", **_LOG)
-]
-Decimal = Annotated[
-    str | None, Option(metavar="MARK", help="The decimal mark, if it is unclear.", **_LOG)
-]
-Encoding = Annotated[str | None, Option(help="The encoding, if not UTF-8.", **_LOG)]
 Seed = Annotated[int, Option(min=0, help="The seed of the random draws.")]
-Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+ConfidenceLevel = Annotated[float, Option(help="The level of the intervals.")]
 
 
-def load_log(
-    path: Path,
-    columns: list[str] | None,
-    *,
-    minimize: bool | None = None,
-    encoding: str | None = None,
-    **options: Any,
-) -> Trajectories:
-    """Read the log. `options` go to `Trajectories.from_csv`, unless `columns` overrides them."""
-    for entry in columns or []:
-        role, equals, name = entry.partition("=")
-        if not equals or (role := role.replace("-", "_")) not in ROLES:
-            raise ModelError(f"--column {entry} must be ROLE=NAME. The roles: {', '.join(ROLES)}.")
-        several = name and role in ("state", "next_state")
-        options[role] = [part.strip() for part in name.split(",")] if several else name or None
-    sense = None if minimize is None else "min" if minimize else "max"
-    return lp.data.Trajectories.from_csv(
-        path, sense=sense, encoding=encoding or "utf-8-sig", **options
-    )
+@dataclass(frozen=True)
+class LogOptions:
+    columns: Columns = None
+    decimal: Decimal = None
+    encoding: Encoding = None
+
+    def load(self, path: Path, minimize: bool | None = None, **options: Any) -> "Trajectories":
+        """Read the log. `options` go to `Trajectories.from_csv`, unless --column overrides them."""
+        for entry in self.columns or []:
+            role, equals, name = entry.partition("=")
+            if not equals or (role := role.replace("-", "_")) not in ROLES:
+                raise ModelError(
+                    f"--column {entry} must be ROLE=NAME. The roles: {', '.join(ROLES)}."
+                )
+            several = name and role in ("state", "next_state")
+            options[role] = [part.strip() for part in name.split(",")] if several else name or None
+        options |= {"decimal": self.decimal, "encoding": self.encoding or "utf-8-sig"}
+        return lp.data.Trajectories.from_csv(path, sense=sense_of(minimize), **options)
+
+
+@dataclass(frozen=True)
+class FitOptions:
+    minimize: Minimize = None
+    terminal: Terminal = None
+    initial: Initial = None
+    reward_range: Annotated[
+        tuple[float, float] | None,
+        Option(metavar="LOW HIGH", help="The least and most that a step can pay.", **KNOWN),
+    ] = None
+    placeholders: Annotated[
+        bool, Option("--placeholders", help="Keep untried actions, at the worst reward.", **KNOWN)
+    ] = False
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """The options as `data.fit` takes them for a log."""
+        return {
+            "reward_range": self.reward_range,
+            "terminal": numbers_by_name(self.terminal, "--terminal"),
+            "unseen": "placeholder" if self.placeholders else "error",
+        }

@@ -6,12 +6,19 @@ from typing import Annotated, Any
 from typer import Option, echo
 
 import lpmdp as lp
-from lpmdp.cli import log_options
+from lpmdp.cli.log_options import (
+    Continuous,
+    Log,
+    LogOptions,
+    Seed,
+)
+from lpmdp.cli.outputs import Json, records
 from lpmdp.core.errors import ModelError
 
 
 def markov_test(
-    log: log_options.Log,
+    log: Log,
+    reading: LogOptions,
     order: Annotated[int | None, Option(help="The order to test; by default 1.")] = None,
     max_order: Annotated[
         int | None, Option(help="Find the first order up to this that is not rejected.")
@@ -19,18 +26,14 @@ def markov_test(
     alpha: Annotated[
         float | None, Option(help="The level: by default 0.05, or 0.01 with --max-order.")
     ] = None,
-    columns: log_options.Columns = None,
-    continuous: log_options.Continuous = None,
-    decimal: log_options.Decimal = None,
-    encoding: log_options.Encoding = None,
-    seed: log_options.Seed = 0,
-    as_json: log_options.Json = False,
+    continuous: Continuous = None,
+    seed: Seed = 0,
+    as_json: Json = False,
 ) -> None:
     """Test whether a log's next state depends on more than its recent past."""
     if order is not None and max_order is not None:
         raise ModelError("Give --order to test one order, or --max-order to search, not both.")
-    reading: dict[str, Any] = {"continuous": continuous, "decimal": decimal, "encoding": encoding}
-    trajectories = log_options.load_log(log, columns, reward=None, **reading)
+    trajectories = reading.load(log, reward=None, continuous=continuous)
     options = {"rng": seed} | ({} if alpha is None else {"alpha": alpha})
     if max_order is None:
         result = lp.inference.markov_test(trajectories, 1 if order is None else order, **options)
@@ -43,5 +46,4 @@ def markov_test(
 
 def _fields(test: Any) -> dict[str, Any]:
     names = "order", "statistic", "pvalue", "alpha", "reject", "lag", "transitions", "unique_share"
-    evidence = json.loads(test.evidence.to_json(orient="records"))
-    return {name: getattr(test, name) for name in names} | {"evidence": evidence}
+    return {name: getattr(test, name) for name in names} | {"evidence": records(test.evidence)}

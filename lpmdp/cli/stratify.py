@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import replace
-from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
@@ -10,90 +9,77 @@ import pandas as pd
 from typer import Option, echo
 
 import lpmdp as lp
-from lpmdp.cli import log_options, options
-from lpmdp.cli.fit import _AS_OPTIONS, _KNOWN
-from lpmdp.core.errors import DataError, ModelError
+from lpmdp.cli.criterion_options import CriterionOptions
+from lpmdp.cli.log_options import (
+    KNOWN,
+    ConfidenceLevel,
+    FitOptions,
+    Log,
+    LogOptions,
+    Seed,
+)
+from lpmdp.cli.model_options import ModelOptions, numbers_by_name, start_of
+from lpmdp.cli.outputs import Json, Out, check_outputs, records
+from lpmdp.cli.wording import as_options
+from lpmdp.core.errors import DataError
+
+_MODEL = "A model with the rewards and all possible moves. Else guarantees need --reward-range."
 
 
 def stratify(
-    log: log_options.Log,
-    discount: options.Discount = None,
-    horizon: options.Horizon = None,
-    average: options.Average = False,
-    total: options.Total = False,
+    log: Log,
+    goal: CriterionOptions,
+    known: FitOptions,
+    reading: LogOptions,
     model: Annotated[
         str | None,
-        Option(help="A model that lists the rewards and all possible moves.", **_KNOWN),
+        Option(help=_MODEL, **KNOWN),
     ] = None,
-    reward_range: Annotated[
-        tuple[float, float] | None,
-        Option(metavar="LOW HIGH", help="Without --model, guarantees need this.", **_KNOWN),
-    ] = None,
-    placeholders: Annotated[
-        bool, Option("--placeholders", help="Keep actions that no group tried.", **_KNOWN)
-    ] = False,
-    terminal: options.Terminal = None,
-    initial: options.Initial = None,
     weights: Annotated[
         list[str] | None,
         Option("--weight", metavar="GROUP=SHARE", help="By default, its share of the episodes."),
     ] = None,
-    confidence_level: Annotated[float, Option(help="Of the ranges and the limits.")] = 0.95,
+    confidence_level: ConfidenceLevel = 0.95,
     resamples: Annotated[int, Option(min=1, help="The size of the bootstrap.")] = 1000,
     jobs: Annotated[int, Option(min=1, help="Processes to use. The result is the same.")] = 1,
-    columns: log_options.Columns = None,
-    minimize: log_options.Minimize = None,
-    decimal: log_options.Decimal = None,
-    encoding: log_options.Encoding = None,
-    seed: log_options.Seed = 0,
-    as_json: log_options.Json = False,
-    out: Annotated[Path | None, Option(help="Write the recommended policies as CSV.")] = None,
+    seed: Seed = 0,
+    as_json: Json = False,
+    out: Out = None,
 ) -> None:
     """Say whether the groups of a log should share one model or get their own.
 
     The log needs a column called group, or --column group=NAME. Benefits are for the states in
     which its episodes start, unless --initial names others.
     """
-    criterion = options.criterion_from(discount, horizon, average, total)
-    for source in (log, Path(model or log)):
-        if out is not None and out.exists() and source.exists() and out.samefile(source):
-            raise ModelError(f"--out {out} would overwrite an input. Choose another name.")
-    reading: dict[str, Any] = {"decimal": decimal, "encoding": encoding}
-    logged = log_options.load_log(log, columns, continuous=False, minimize=minimize, **reading)
+    criterion = goal.criterion()
+    check_outputs([log, model], "an input", out=out)
+    logged = reading.load(log, known.minimize, continuous=False)
     if logged.groups is None:
         raise DataError(f"{log} has no column 'group'. Name yours with --column group=NAME.")
-    declared = options.model_arguments(None, terminal, initial)
-    known: dict[str, Any] = {"reward_range": reward_range}
-    known["unseen"] = "placeholder" if placeholders else "error"
-    mdp = None if model is None else options.load_model(model, None, minimize, terminal)
+    source = ModelOptions(minimize=known.minimize, terminal=known.terminal)
+    mdp = None if model is None else source.load(model)
     try:
         if mdp is None:
-            fit = lp.data.fit(logged, terminal=declared["terminal"], **known)
+            fit = lp.data.fit(logged, **known.arguments)
         else:
-            fit = lp.data.fit(mdp, logged, **known)
+            fit = lp.data.fit(mdp, logged, **known.arguments | {"terminal": None})
         result = lp.stratify.report(
             *(fit, criterion),
-            initial=declared["initial"] or _starts(logged),
-            weights=options.numbers_by_name(weights, "--weight") or None,
+            initial=start_of(known.initial) or _starts(logged),
+            weights=numbers_by_name(weights, "--weight"),
             confidence_level=confidence_level,
             n_resamples=resamples,
             rng=seed,
             n_jobs=jobs,
         )
     except DataError as error:
-        raise DataError(f"{log}: {_as_options(str(error))}") from None
+        raise DataError(f"{log}: {error}") from None
     if result.obstacle is not None:
-        result = replace(result, obstacle=_as_options(result.obstacle))
+        result = replace(result, obstacle=as_options(result.obstacle, vars(known)))
     if out is not None:
         lp.io.write_table(_policies(result), out)
     written = "" if out is None else f"\n\nWrote the recommended policies to {out}."
     echo(_as_json(result) if as_json else f"{result}{written}")
-
-
-def _as_options(message: str) -> str:
-    for advice, option in _AS_OPTIONS.items():
-        message = message.replace(advice, option)
-    return message
 
 
 def _starts(log: Any) -> dict[Any, float]:
@@ -115,9 +101,6 @@ def _policies(result: Any) -> pd.DataFrame:
 
 
 def _as_json(result: Any) -> str:
-    def records(table: pd.DataFrame) -> Any:
-        return table.astype(object).where(table.notna(), None).to_dict("records")
-
     benefit = result.benefit
     document = {
         "recommendation": result.recommendation,

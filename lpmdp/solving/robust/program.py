@@ -22,7 +22,7 @@ from lpmdp.formulations.placement import Placement
 from lpmdp.formulations.problem import Problem
 from lpmdp.formulations.robust import robust_pair
 from lpmdp.solving.accuracy import checked, tolerance_of
-from lpmdp.solving.program import MOST_COEFFICIENTS, Program, coefficient_count
+from lpmdp.solving.program import MOST_COEFFICIENTS, Program
 from lpmdp.solving.robust.dynamic import solve_dynamic
 from lpmdp.solving.robust.edited import check_editable, read_edited
 from lpmdp.solving.robust.solution import games_of
@@ -48,7 +48,7 @@ class RobustProgram(Program):
         self.problem, self.form, self.policy = problem, form, policy
         self.model = pyo.ConcreteModel(name=f"robust {form} LP")
         self.model.dual = pyo.Suffix(direction=pyo.Suffix.IMPORT)
-        if GROWTH * coefficient_count(problem) > MOST_COEFFICIENTS:
+        if GROWTH * problem.n_coefficients > MOST_COEFFICIENTS:
             raise TooLargeError(
                 f"This program would pass the limit of {MOST_COEFFICIENTS:,} coefficients. Call "
                 "lpmdp.solve or lpmdp.evaluate without a form or an LP solver."
