@@ -173,6 +173,9 @@ def span_error(system: System, choice: Ints, bias: Floats, gain: Floats, label: 
     found = advantages(system, bias)
     high = max((found.value + found.rounding).max(), 0 if system.is_terminal.any() else -np.inf)
     low = np.where(choice == STOP, 0, (found.value - found.rounding)[choice])[label >= 0].min()
+    if not np.any(system.reward_error):  # h = 0 is exact where the best reward is also the gain
+        high = min(high, system.reward.max(initial=0 if system.is_terminal.any() else -np.inf))
+        low = max(low, system.earned(choice)[label >= 0].min())
     return float(max(high - gain.min(), gain.max() - low) + EPS * np.abs(gain).max())
 
 

@@ -16,7 +16,7 @@ from lpmdp.dp.system import STOP, System
 
 # Elimination is tried for this many steps plus a few per transition: first of all on a chain of
 # up to SMALL_CHAIN entries, and on a larger one if the Krylov method stalls.
-CHEAP_WORK, WORK_PER_TRANSITION, SMALL_CHAIN = 3_000_000, 8, 10_000
+CHEAP_WORK, WORK_PER_TRANSITION, SMALL_CHAIN = 300_000, 8, 10_000
 # As a last resort it gets about a minute and 3 GB.
 MOST_WORK, MOST_ROOM = 4 * 10**10, 25 * 10**7
 # Past this many expected steps, only elimination keeps enough digits.
@@ -78,6 +78,10 @@ class Chain:
         x = np.array(b, dtype=float)
         substitute(*self.factors[:5], x, transpose)
         return x
+
+    def roughly(self, b: Floats, factor: float) -> Floats:
+        """An unchecked solution, whose residual should be about `factor` times b."""
+        return self._forward.reduce(b, factor, PRODUCTS_PER_RESTART)[0]
 
     def _eliminate(self, budget: int, room: int) -> bool:
         room = min(room, MOST_ROOM, 16 * self.system.n_states**2 + 64)

@@ -13,7 +13,7 @@ import numpy as np
 from lpmdp.core.arrays import EPS, Floats, Ints
 from lpmdp.core.parallel import progress
 from lpmdp.dp import small
-from lpmdp.dp.bellman import advantages, greedy, sweep_rounding
+from lpmdp.dp.bellman import advantages, sweep_rounding
 from lpmdp.dp.iteration import Iteration
 from lpmdp.dp.pivoting import solve_exactly
 from lpmdp.dp.steering import is_due, steer
@@ -39,10 +39,9 @@ def solve_discounted(system: System, tolerance: Tolerance, start: Floats | None 
 
 def warm_up(system: System) -> Ints:
     """A good policy from which to start undiscounted policy iteration."""
-    if system.n_states <= small.MOST_STATES:
-        return greedy(system, system.terminal)
     nearby = replace(system, discount=WARM_UP_DISCOUNT)
-    return iterate(nearby, WARM_UP_TOLERANCE, most_rounds=WARM_UP_ROUNDS).choice
+    found = small.solve_small(nearby, None)
+    return (found or iterate(nearby, WARM_UP_TOLERANCE, most_rounds=WARM_UP_ROUNDS)).choice
 
 
 def iterate(
@@ -81,12 +80,17 @@ def iterate(
         run.advance(change, 2 * max(spare, floor / 2, 1e-300) / horizon if evaluate else None)
     method = "modified-policy-iteration" if evaluate else "value-iteration"
     answer = Answer(values, run.choice.copy(), error, method, rounds)
-    may_settle = evaluate and not tolerance.strict and system.n_states <= TIES_SETTLED_UP_TO
-    if may_settle and error <= allowed and run.sweep(slack=2 * error).switches:
-        return min(
-            solve_exactly(system, answer.choice, tolerance), answer, key=lambda a: a.error > allowed
-        )
+    if evaluate and error <= allowed and has_open_ties(run, tolerance, error):
+        exact = solve_exactly(system, answer.choice, tolerance)
+        return exact if exact.error <= allowed else answer
     return answer
+
+
+def has_open_ties(run: Iteration, tolerance: Tolerance, error: float) -> bool:
+    """Whether an earlier pair is within the error of a chosen one, and is worth settling."""
+    if tolerance.strict or run.system.n_states > TIES_SETTLED_UP_TO:
+        return False
+    return run.sweep(slack=2 * error).switches > 0
 
 
 def _careful_bracket(run: Iteration, sweep_error: float) -> tuple[Floats, float]:

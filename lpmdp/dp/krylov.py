@@ -15,6 +15,8 @@ from lpmdp.dp.system import STOP, System, Table
 
 # A successor with more than this probability is solved for before its state.
 LIKELY = 0.6
+# Little mass returns in two steps through a longer row, so its pivot is left as it is.
+SHORT_ROW = 8
 
 # Row starts, columns and entries, each for L and for U; the pivots' reciprocals; and K - 2.
 Triangles = tuple[Any, Any, Floats, Floats, Floats]
@@ -64,9 +66,10 @@ def _split(
             )
             lower, upper = lower + np.uint64(t < k), upper + np.uint64(t > k)
             diagonal -= entry * (t == k)
-        for e in range(start[0, k], lower):
+        is_short = lower - start[0, k] + upper - start[1, k] <= SHORT_ROW
+        for e in range(start[0, k], lower if is_short else np.uint64(start[0, k])):
             t = columns[0, e]
-            if start[1, t + np.uint32(1)] - start[1, t] <= 8:  # long rows return little to k
+            if start[1, t + np.uint32(1)] - start[1, t] <= SHORT_ROW:
                 for back in range(start[1, t], start[1, t + np.uint32(1)]):
                     fill += weight[0, e] * weight[1, back] * (columns[1, back] == k)
         inverse[k] = 1 / max(diagonal - fill, 1e-14)

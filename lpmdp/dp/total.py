@@ -11,17 +11,27 @@ import numpy as np
 from lpmdp.core.arrays import Bools, Floats, Ints
 from lpmdp.core.structure import end_components, steps_to
 from lpmdp.dp.average import long_run, solve_average
-from lpmdp.dp.bellman import advantages
+from lpmdp.dp.bellman import advantages, greedy
 from lpmdp.dp.chain import policy_rows
 from lpmdp.dp.discounted import warm_up
 from lpmdp.dp.pivoting import cycling_states, first_tied, solve_exactly
 from lpmdp.dp.steering import toward
 from lpmdp.dp.system import STOP, Answer, EndlessReward, System, Tolerance
+from lpmdp.dp.transient import iterate_total
+
+ITERATE_FROM = 100  # states
 
 
 def free_cycles(system: System) -> tuple[Ints, Bools]:
     """The end components in which nothing is paid, as `end_components` gives them."""
-    return end_components(system.P, system.pair_state, system.reward == 0)
+    return _cycles(system, system.reward == 0, system.reward == 0)
+
+
+def _cycles(system: System, allowed: Bools, sought: Bools) -> tuple[Ints, Bools]:
+    """End components of allowed pairs, or none if every sought pair can terminate at once."""
+    if sought.any() and system.is_terminal.any():
+        allowed = allowed & (system.P @ system.is_terminal.astype(float) == 0)
+    return end_components(system.P, system.pair_state, allowed & (allowed & sought).any())
 
 
 def solve_total(
@@ -34,6 +44,10 @@ def solve_total(
         stopping = replace(system, may_stop=component >= 0)
 
     _refuse_paying_cycles(system)
+    if start is None and system.n_states >= ITERATE_FROM and not is_free.any():
+        first = stopping_policy(system, greedy(system, system.terminal), terminating)
+        if answer := iterate_total(system, first, tolerance):
+            return answer
     choice = stopping_policy(stopping, warm_up(system) if start is None else start, terminating)
     answer = solve_exactly(stopping, choice, tolerance)
     if terminating:
@@ -61,10 +75,7 @@ def stopping_policy(system: System, preferred: Ints, terminating: bool = False) 
 
 def _refuse_paying_cycles(system: System) -> None:
     """Looked for apart from the values, which may be too large for a cycle's gain to show."""
-    may_recur = (system.P @ system.is_terminal) == 0
-    if not (may_recur & (system.reward > 0)).any():
-        return
-    inside = end_components(system.P, system.pair_state, may_recur)[1]
+    inside = _cycles(system, np.ones(system.n_pairs, dtype=bool), system.reward > 0)[1]
     if (system.reward[inside] > 0).any():
         cycles = system.select(np.flatnonzero(inside))
         answer = solve_average(cycles, Tolerance())

@@ -81,9 +81,13 @@ def test_total_reward_with_a_leak_is_discounted_reward(name, without_elimination
     total = lp.solve(leaking, lp.Total())
     exact = dense_policy_iteration(mdp, 0.99, total.policy.choice[:-1])
     size = np.abs(exact).max()
-    assert np.abs(total.values[:-1] - exact).max() <= 1e-11 * size
+    assert np.abs(total.values[:-1] - exact).max() <= total.certificate.error + 1e-13 * size
+    for rtol in (1e-2, 1e-5):
+        rough = lp.solve(leaking, lp.Total(), rtol=rtol)
+        for truth in (exact, policy_values(mdp, rough.policy.choice[:-1], 0.99)):
+            assert np.abs(rough.values[:-1] - truth).max() <= rough.certificate.error + 1e-13 * size
     assert total.certificate.error <= 1e-9 * size
-    assert total.certificate.duality_gap <= 1e-10 * size
+    assert total.certificate.duality_gap <= total.certificate.error + 1e-12 * size
 
 
 @pytest.mark.parametrize("name", ["random", "inventory"])
