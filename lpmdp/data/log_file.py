@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -35,7 +36,10 @@ def from_csv(
         return [name for role in roles for name in listed(options.get(role, role))]
 
     now = named("state")
-    states = (*now, *named("next_state"), *(f"next_{name}" for name in now))
+    # The two ends of one coordinate share their labels.
+    then = named("next_state")
+    coordinates = [(name, f"next_{name}", *then[i : i + 1]) for i, name in enumerate(now)]
+    states = list(dict.fromkeys(chain(*coordinates)))
     amounts = [*named("reward", "propensity", "terminal_value")]
     required = [*now, *named("action")]
 
@@ -45,7 +49,7 @@ def from_csv(
             required,
             labels=[
                 *named("episode", "action", "group"),
-                *([] if states_are_numbers else [states]),
+                *([] if states_are_numbers else (tuple(dict.fromkeys(c)) for c in coordinates)),
             ],
             numbers=[*amounts, *(states if states_are_numbers else ())],
             may_be_empty=named("action"),

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from itertools import chain
 from typing import Any
 from unicodedata import is_normalized, normalize
 
@@ -14,6 +15,7 @@ from lpmdp.core.arrays import Bools, Floats
 # What a spreadsheet would run as a formula, or turn into a number, a date or a truth value,
 # and the spaces that reading strips.
 _UNSAFE = re.compile(r"'*+(?:[=+\-@\s].*|[\d.][\d\s.,:/%e+-]*|true|false|)|.*\s", re.I | re.S)
+_QUOTED = re.compile(r"'(.*)'", re.S)
 _INTEGERS = re.compile(r"(?:(?:0|-?[1-9][0-9]{0,17})\n)*+")
 _NO_NUMBER = {"", "na", "n/a", "#n/a", "nan", "null", "none"}
 _OTHER_MARK = {".": ",", ",": "."}
@@ -27,31 +29,61 @@ def _needs_guard(text: str) -> bool:
     return bool(_UNSAFE.fullmatch(text)) or not is_normalized("NFC", text)
 
 
-def guard(text: str) -> str:
-    """A label with an apostrophe in front, if it would not stay the same text without one."""
-    return "'" + text if _needs_guard(text) else text
+def guard(text: str, *, quoted: bool = False) -> str:
+    """A label with an apostrophe in front, if it would not stay the same text without one.
+
+    `quoted` puts one on each side, which says that the label is meant exactly as spelled.
+    """
+    cell = "'" + text if _needs_guard(text) else text
+    return f"'{text}'" if quoted or is_quoted(cell) else cell
+
+
+def is_quoted(cell: str) -> bool:
+    return bool(_QUOTED.fullmatch(cell))
 
 
 def unguard(cell: str) -> str | None:
     """The label in a cell, or None if it is empty."""
-    if cell.startswith("'") and _needs_guard(cell[1:]):
-        return cell[1:]
+    if cell.startswith("'"):
+        if is_quoted(cell):
+            return cell[1:-1]
+        if _needs_guard(cell[1:]):
+            return cell[1:]
     return normalize("NFC", cell.strip()) or None  # an accent has two spellings that look alike
 
 
-def as_labels(columns: Sequence[pd.Series], *, integers: bool = True) -> list[Any]:
-    """Columns of text as labels of one type: integers if all are plainly so, and else text."""
+def lookalikes(labels: Iterable[str]) -> list[list[str]]:
+    """The sets of distinct labels that differ only in letter case or in the length of spaces."""
+    first: dict[str, str] = {}
+    found: dict[str, list[str]] = {}
+    for label in dict.fromkeys(labels):
+        key = " ".join(label.split()).casefold()
+        if first.setdefault(key, label) != label:
+            found.setdefault(key, [first[key]]).append(label)
+    return list(found.values())
+
+
+def as_labels(
+    columns: Sequence[pd.Series], *, integers: bool = True
+) -> tuple[list[Any], list[str]]:
+    """Columns of text as labels of one type: integers if all are plainly so, and else text.
+
+    Also returns a set of `lookalikes`, unless a quoted cell shows that they are meant to differ.
+    """
     coded = [pd.factorize(column.to_numpy()) for column in columns]
     numbers = [as_integers(cells) if integers else None for _, cells in coded]
-    as_text = any(found is None for found in numbers)
-    labels = []
-    for (codes, cells), found in zip(coded, numbers, strict=True):
-        if as_text:
-            labels.append(np.array([*map(unguard, cells), None], dtype=object)[codes])
-        else:
+    labels: list[Any] = []
+    if all(found is not None for found in numbers):
+        for (codes, _), found in zip(coded, numbers, strict=True):
             column = pd.array([*(found or ()), None], dtype="Int64")[codes]
             labels.append(column if column.isna().any() else column.to_numpy(np.int64))
-    return labels
+        return labels, []
+    texts = [[*map(unguard, cells), None] for _, cells in coded]
+    labels = [np.array(t, dtype=object)[codes] for t, (codes, _) in zip(texts, coded, strict=True)]
+    if not (alike := lookalikes(filter(None, chain(*texts)))):
+        return labels, []
+    quoted = {unguard(cell) for _, cells in coded for cell in cells if is_quoted(cell)}
+    return labels, alike[0] if quoted.isdisjoint(chain(*alike)) else []
 
 
 def as_integers(cells: Iterable[str]) -> list[int | None] | None:

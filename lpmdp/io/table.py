@@ -57,7 +57,8 @@ def read_table(
         Columns that must be present and, unless in `may_be_empty`, filled in on every row.
     labels : names, or tuples of columns that share their labels
         These hold integers if every cell is a plain integer. Otherwise they hold text, so "NA",
-        "007" and "1.10" stay as typed. Empty cells are missing values.
+        "007" and "1.10" stay as typed. Empty cells are missing values. Labels that differ only
+        in letter case or spacing are refused, unless a cell has one of them in single quotes.
     numbers : names
         These hold floats, read exactly, and NaN where empty. Anything else is an error.
     decimal : "." or ","
@@ -89,9 +90,7 @@ def read_table(
     frame = _name_columns(frame, path, header)
     _convert_numbers(frame, path, label_names, numbers, mark)
     for group in groups:
-        present = [name for name in group if name in frame]
-        for name, column in zip(present, cells.as_labels([frame[n] for n in present]), strict=True):
-            frame[name] = pd.Series(column, frame.index, dtype=column.dtype)
+        _convert_labels(frame, path, [name for name in group if name in frame])
     gaps = frame.isna()
     if (empty := gaps.all(axis=1)).any():
         frame, gaps = frame[~empty], gaps[~empty]
@@ -222,6 +221,22 @@ def _name_columns(frame: pd.DataFrame, path: FilePath, header: _Header) -> pd.Da
     return frame[list(named)].set_axis(names, axis=1)
 
 
+def _convert_labels(frame: pd.DataFrame, path: FilePath, names: list[str]) -> None:
+    columns, doubtful = cells.as_labels([frame[name] for name in names])
+    for name, column in zip(names, columns, strict=True):
+        frame[name] = pd.Series(column, frame.index, dtype=column.dtype)
+    if doubtful:
+        lines = [(frame[names] == label).any(axis=1).idxmax() for label in doubtful[:2]]
+        (before, first), (line, second) = sorted(zip(lines, doubtful, strict=False))
+        raise fault(
+            path,
+            line,
+            f"The {names[0]} {excerpt(second)} differs from {excerpt(first)}, on line {before}, "
+            "only in letter case or spacing. Spell them alike or, if such labels are distinct "
+            "here, put one of the two between single quotes in any one cell.",
+        )
+
+
 def _convert_numbers(
     frame: pd.DataFrame,
     path: FilePath,
@@ -240,7 +255,7 @@ def _convert_numbers(
                 line = frame.index[unreadable.argmax()]
                 raise fault(path, line, _not_a_number(name, frame.at[line, name], mark))
             else:
-                text = cells.as_labels([frame[name]], integers=False)[0]
+                text = cells.as_labels([frame[name]], integers=False)[0][0]
                 frame[name] = pd.Series(text, frame.index, dtype=object)
         elif name in numbers:
             frame[name] = frame[name].astype(float)

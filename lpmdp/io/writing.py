@@ -2,8 +2,9 @@
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from numbers import Real
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,7 +15,7 @@ import pandas as pd
 
 from lpmdp.core.errors import DataError
 from lpmdp.core.labels import plain
-from lpmdp.io.cells import guard
+from lpmdp.io.cells import guard, lookalikes
 from lpmdp.io.reading import FilePath
 
 
@@ -49,17 +50,17 @@ def write_table(frame: pd.DataFrame, path: FilePath, *, delimiter: str = ",") ->
     """Write a DataFrame's columns, without its index, as a CSV file that `read_table` reads.
 
     Floats keep every digit. Text that a spreadsheet would run or convert, such as "=A1" or "007",
-    gets an apostrophe in front, which `read_table` takes off.
+    gets an apostrophe in front, which `read_table` takes off. Labels that differ only in letter
+    case or spacing get one on each side.
     """
-    columns, texts = {}, [_cell(name) for name in frame.columns]
-    names = list(texts)
-    for i, (_, column) in enumerate(frame.items()):
-        columns[i] = column.array
-        if column.dtype.kind == "O":
-            codes, labels = pd.factorize(column)
-            written = [_cell(label) for label in labels]
-            columns[i] = np.array([*written, ""], dtype=object)[codes]
-            texts += written
+    names = [_cell(name) for name in frame.columns]
+    texts, columns = list(names), {i: column.array for i, (_, column) in enumerate(frame.items())}
+    coded = {i: column.factorize() for i, column in columns.items() if column.dtype.kind == "O"}
+    alike = set(chain(*lookalikes(label_text(x) for _, labels in coded.values() for x in labels)))
+    for i, (codes, labels) in coded.items():
+        written = [_cell(label, alike) for label in labels]
+        columns[i] = np.array([*written, ""], dtype=object)[codes]
+        texts += written
     # Excel needs a byte order mark to recognise UTF-8.
     encoding = "utf-8" if all(map(str.isascii, texts)) else "utf-8-sig"
     # A lone carriage return is quoted only if it is part of the line end.
@@ -69,5 +70,6 @@ def write_table(frame: pd.DataFrame, path: FilePath, *, delimiter: str = ",") ->
         table.to_csv(file, sep=delimiter, header=names, index=False, lineterminator=end)
 
 
-def _cell(label: Any) -> str:
-    return label_text(label) if isinstance(label, Real) else guard(label_text(label))
+def _cell(label: Any, alike: Collection[str] = ()) -> str:
+    text = label_text(label)
+    return text if isinstance(label, Real) else guard(text, quoted=text in alike)

@@ -105,7 +105,7 @@ def test_floats_keep_every_bit(tmp_path):
 
 
 @settings(max_examples=100, derandomize=True, deadline=None)
-@given(st.lists(st.text("=+-@'\" \t\r\n,;01.eNAé\u0301", max_size=4), min_size=1, max_size=5))
+@given(st.lists(st.text("=+-@'\" \t\r\n,;01.eENAaé\u0301", max_size=4), min_size=1, max_size=5))
 def test_labels_are_inert_in_a_spreadsheet_and_read_back_unchanged(tmp_path_factory, labels):
     path = tmp_path_factory.getbasetemp() / "labels.csv"
     write_table(pd.DataFrame({"state": labels, "next_state": labels, "reward": 1.0}), path)
@@ -132,3 +132,30 @@ def test_replacing_keeps_links_and_permissions(save, tmp_path):
     with replacing(tmp_path / "link.csv") as scratch:
         scratch.write_text("new")
     assert (path.read_text(), path.stat().st_mode & 0o777) == ("new", 0o600)
+
+
+@pytest.mark.parametrize("typed", ["In Care", "in  care", "in\u00a0care"])
+def test_a_label_typed_in_two_ways_is_refused_with_both_spellings(save, typed):
+    text = f"state,next_state,reward\nin care,well,1\nwell,well,1\nwell, {typed} ,1\n"
+    with pytest.raises(lp.DataError, match=r"line 4: .* from 'in care', on line 2") as caught:
+        read(save(text))
+    assert repr(typed) in str(caught.value)
+
+
+def test_one_quoted_label_shows_that_letter_case_matters(save):
+    frame = read(save("state,next_state,reward\n'Aa',aa,1\nAa,AA,1\nB,b,1\n"))
+    assert [*frame.state, *frame.next_state] == ["Aa", "Aa", "B", "aa", "AA", "b"]
+
+
+def test_labels_that_differ_in_case_read_back(tmp_path):
+    frame = pd.DataFrame({"state": ["A", "'a'"], "next_state": ["a", "'A'"], "reward": 1.0})
+    write_table(frame, tmp_path / "genes.csv")
+    assert read(tmp_path / "genes.csv").to_numpy().tolist() == frame.to_numpy().tolist()
+
+
+@pytest.mark.filterwarnings("error")
+def test_floats_read_back_exactly_and_without_a_warning(tmp_path):
+    rng = np.random.default_rng(0)
+    reward = rng.standard_normal(2000) * 10.0 ** rng.integers(-300, 300, 2000)
+    write_table(pd.DataFrame({"state": 0, "next_state": 0, "reward": reward}), tmp_path / "x.csv")
+    assert read(tmp_path / "x.csv").reward.tolist() == reward.tolist()
