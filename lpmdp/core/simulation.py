@@ -12,6 +12,7 @@ from numba import njit
 
 from lpmdp.core.arrays import Floats, Ints, row_of_entries, row_starts
 from lpmdp.core.errors import ModelError, TooLargeError
+from lpmdp.core.labels import show
 from lpmdp.core.mdp import MDP
 from lpmdp.core.mixture import Mixture
 from lpmdp.core.outcomes import OutcomeRows
@@ -45,8 +46,8 @@ def simulate(
         In any form that `Policy.of` takes, or a Mixture. Each episode then draws one policy,
         and has that policy's propensities.
     initial
-        The start distribution: by default the model's own, else uniform over the states that have
-        actions. It cannot include a terminal state, since such an episode would have no rows.
+        The start distribution: as in `solve`, by default the model's own, else uniform. It cannot
+        include a terminal state, since such an episode would have no rows.
     terminal_reward
         Paid in the state reached after `steps` transitions, as in `FiniteHorizon`.
 
@@ -171,13 +172,13 @@ def _too_large() -> TooLargeError:
 
 
 def _start_distribution(mdp: MDP, initial: Any) -> Floats:
-    if initial is None and mdp.initial is None:
-        return ~mdp.is_terminal / np.count_nonzero(~mdp.is_terminal)
     weights = mdp.distribution(initial)
     if (stuck := mdp.is_terminal & (weights > 0)).any():
+        example = show(mdp.states[mdp.pair_state[0]])
         raise ModelError(
             f"An episode cannot start in {mdp.name_state(int(stuck.argmax()))}, which is terminal. "
-            "Give an initial distribution over states that have actions."
+            f"Give a start over states that have actions, such as initial={{{example}: 1}}, and "
+            "give the same to any solve or evaluate that is compared with the episodes."
         )
     return weights
 

@@ -25,7 +25,9 @@ def labelled(seed, sense="max", scale=1.0):
 
 
 def log_of(mdp, episodes, steps, rng):
-    frame = lp.simulate(mdp, lp.Policy.uniform(mdp), episodes=episodes, steps=steps, rng=rng)
+    start = ~mdp.is_terminal / np.sum(~mdp.is_terminal) if mdp.initial is None else None
+    policy = lp.Policy.uniform(mdp)
+    frame = lp.simulate(mdp, policy, episodes=episodes, steps=steps, initial=start, rng=rng)
     return data.Trajectories.from_frame(frame)
 
 

@@ -19,7 +19,8 @@ def model(objective="reward"):
         ((0, "x"), "stay", (0, "x"), 1.0, 0.5, 1.0),
     ]
     names = ["state", "action", "next_state", "probability", objective, "time"]
-    return lp.MDP.from_frame(pd.DataFrame(rows, columns=names), terminal={"end": 10})
+    frame = pd.DataFrame(rows, columns=names)
+    return lp.MDP.from_frame(frame, terminal={"end": 10}, initial={(0, "x"): 0.5, 0.5: 0.5})
 
 
 def assert_mean(returns, expected):
@@ -36,9 +37,7 @@ def test_returns_match_values_with_terminal_values(objective):
         set(mdp.states),
         ["time"],
     )
-    assert_mean(
-        log.returns(0.8), lp.evaluate(mdp, lp.Discounted(0.8), POLICY).values.iloc[:2].mean()
-    )
+    assert_mean(log.returns(0.8), lp.evaluate(mdp, lp.Discounted(0.8), POLICY).objective)
     assert set(frame[objective]) == {1, 3, -1, 0.5}
     assert set(frame.propensity[frame.action == "stay"]) == {0.75}
     assert (frame.terminated == (frame.next_state == "end")).all()
@@ -72,6 +71,7 @@ def test_a_seed_fixes_the_log():
     ("change", "message"),
     [
         ({"initial": {"end": 1}}, "cannot start in state 'end'"),
+        ({"mdp": replace(model(), initial=None)}, "cannot start in state 'end'.* the same to any"),
         ({"steps": 0}, "steps must be a whole number"),
         ({"policy": [POLICY] * 2}, "policy covers 2 periods"),
         ({"mdp": [model()]}, "list of models covers 1 periods"),
