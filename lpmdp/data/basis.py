@@ -198,10 +198,7 @@ def as_basis(given: Basis | str | None, log: Trajectories) -> Basis:
 
 def live_states(log: Trajectories) -> pd.Index:
     """The finite states that occur other than as the end of a terminated episode."""
-    labels = log.finite_states("The one-hot basis")
-    seen = np.zeros(len(labels), dtype=bool)
-    seen[log.state] = seen[log.next_state[~log.terminated]] = True
-    return labels[seen]
+    return log.finite_states("The one-hot basis")[log.is_live]
 
 
 def _as_points(states: Any, dimension: int) -> Floats:

@@ -14,6 +14,8 @@ from lpmdp.data import log_columns as read
 END = "(end)"
 # Continuous states may be rounded differently in the two columns, say to single precision.
 CHAIN_TOLERANCE = 1e-6
+# Endings are inferred only if episodes that merely break off would show them at most this often.
+COINCIDENCE = 0.01
 
 
 def from_sequence(
@@ -75,6 +77,26 @@ def _stacked(now: pd.Series, then: pd.Series) -> pd.Series:
 
         return pd.concat([renumbered(now), renumbered(then)]).rename(now.name)
     return pd.concat([now, then]).rename(now.name)
+
+
+def evident_endings(fields: dict[str, Any], start: Ints) -> Bools:
+    """The rows that enter a terminal state, in a finite log that does not mark them.
+
+    As in a model, a terminal state has no actions. But a log may also break off in a rare state.
+    So all episodes, or all that stop before the longest, must end where nobody acts, and chance
+    must not explain that.
+    """
+    visits = np.bincount(fields["state"], minlength=len(fields["states"]))
+    final, lengths = fields["next_state"][start[1:] - 1], np.diff(start)
+    idle = visits[final] == 0
+    witnesses = idle if idle.all() else lengths < lengths.max()
+    # Good and Turing's estimate of the chance that a step leads to a state not seen before.
+    novelty = (np.count_nonzero(visits == 1) + 1) / (start[-1] + 1)
+    terminated = np.zeros(start[-1], dtype=bool)
+    count = int(witnesses.sum())
+    if count > 1 and idle[witnesses].all() and float(novelty) ** count <= COINCIDENCE:
+        terminated[start[1:] - 1] = np.isin(final, final[witnesses])
+    return terminated
 
 
 def check_chain(fields: dict[str, Any], last: Bools, ordered: pd.Series) -> None:

@@ -55,7 +55,10 @@ def from_frame(
         By default "reward" or, failing that, "cost", which is minimised unless `sense` is given.
     time
         Numbers or dates that order each episode: by default "step", "time", or else row order.
-    propensity, group, terminated, terminal_value
+    terminated
+        Without this column, finite states in which nobody acts are terminal if they explain where
+        the episodes stop. None says that the process never ends.
+    propensity, group, terminal_value
         Optional; see `Trajectories`. All other numeric columns are kept in `columns`.
     continuous
         By default, states are continuous if a state column holds a number with a fraction.
@@ -125,6 +128,10 @@ def from_frame(
         log_states.check_chain(fields, last, now[0].iloc[rows])
     else:
         fields |= log_states.from_sequence(now, rows, following, continuous, states)
+    if terminated is not None and "terminated" not in given:
+        if not continuous:
+            fields["terminated"] = log_states.evident_endings(fields, start)
+        fields["endings"] = "inferred" if fields["terminated"].any() else "unknown"
     return cls(
         episodes=episodes[lengths > 0],
         start=start,
@@ -234,6 +241,8 @@ def to_frame(log: Trajectories) -> pd.DataFrame:
             table["action"] = label_column(log.actions, log.action)
             table["reward" if log.sense == "max" else "cost"] = log.reward
     table |= {name: getattr(log, name) for name in ("propensity", "terminated", "terminal_value")}
+    if log.endings == "unknown":
+        del table["terminated"]
     if log.groups is not None and log.group is not None:
         table["group"] = log.groups[log.group]
     table = {name: column for name, column in table.items() if column is not None}

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -45,6 +45,9 @@ class Trajectories:
         Costs if `sense` is "min". It leaves out terminal values; `payoffs` includes them.
     terminated : bool array over rows
         Whether the process ended with this transition, as opposed to the log breaking off.
+    endings : "stated", "inferred" or "unknown"
+        Whether `terminated` was given, was read off states in which nobody acts, or is all false
+        because the table does not say.
     terminal_value : array over rows, or None
         What is paid in `next_state`, one period after `reward`. Only an episode's last row has one.
     propensity : array over rows, or None
@@ -71,6 +74,7 @@ class Trajectories:
     sense: Sense = "max"
     coordinates: tuple[Hashable, ...] = ("state",)
     columns: Mapping[str, Floats] = field(default_factory=dict)
+    endings: Literal["stated", "inferred", "unknown"] = "stated"
 
     from_frame = classmethod(log_table.from_frame)
     from_csv = classmethod(log_file.from_csv)
@@ -121,6 +125,13 @@ class Trajectories:
         """Each row's period within its episode, from 0."""
         return frozen(np.arange(len(self)) - self.start[self.episode])
 
+    @cached_property
+    def is_live(self) -> Bools:
+        """Which finite states occur other than as the end of a terminated episode."""
+        live = np.zeros(len(self.finite_states("This")), dtype=bool)
+        live[self.state] = live[self.next_state[~self.terminated]] = True
+        return frozen(live)
+
     def finite_states(self, purpose: str) -> pd.Index:
         """`states`, or an error saying that `purpose`, such as "A fit", needs finite states."""
         if self.states is None:
@@ -164,6 +175,12 @@ class Trajectories:
         if self.terminal_value is None:
             return self.reward
         return self.reward + discount * self.terminal_value
+
+    def ended_payoffs(self, discount: float) -> Floats:
+        """As `payoffs`, but with a terminal value only where the process ends."""
+        if self.terminal_value is None:
+            return self.reward
+        return np.where(self.terminated, self.payoffs(discount), self.reward)
 
     def returns(self, discount: float = 1.0, column: str | None = None) -> pd.Series:
         """Each episode's discounted sum of rewards and terminal value, or of a named column."""

@@ -50,7 +50,7 @@ class Rows:
             now, then = basis.features(log, sparse=True)
         else:
             now, then = basis.features(log)
-        rows = cls(now, discount * then, log.payoffs(discount))
+        rows = cls(now, discount * then, log.ended_payoffs(discount))
         return [rows.where(log.action == log.actions.get_loc(action)) for action in actions]
 
     def where(self, chosen: Any) -> Rows:

@@ -14,6 +14,7 @@ from lpmdp.core.errors import DataError
 from lpmdp.core.labels import as_index, show_some
 from lpmdp.core.mdp import Sense
 from lpmdp.data.trajectories import Trajectories
+from lpmdp.io.cells import lookalikes
 
 ARRAYS = ("state", "action", "payoff", "next_state", "terminated")
 
@@ -51,7 +52,7 @@ class Backlog:
             if states is not None:
                 states, place = _merged(earlier.states, states)
                 state, next_state = place[state], place[next_state]
-        rows = state, action, batch.payoffs(discount), next_state, batch.terminated
+        rows = state, action, batch.ended_payoffs(discount), next_state, batch.terminated
         return cls(states, actions, batch.coordinates, batch.sense, *rows)
 
     def after(self, earlier: Backlog | None) -> Backlog:
@@ -97,6 +98,12 @@ def _merged(known: Any, labels: pd.Index) -> tuple[pd.Index, Ints]:
     # One word among numbers makes a file's labels text, so 1 and "1" are the same label.
     place = {str(label): i for i, label in enumerate(known.tolist())}
     new = [label for label in labels.tolist() if str(label) not in place]
+    for alike in lookalikes([*place, *map(str, new)]) if new else ():
+        if alike[0] in place and alike[-1] not in place and alike[0] not in labels:
+            raise DataError(
+                f"This batch has {alike[-1]!r} where earlier ones had {alike[0]!r}. Spell them "
+                f"alike or, if they are distinct, list both in {labels.name}s=[...]."
+            )
     place |= {str(label): len(known) + i for i, label in enumerate(new)}
     merged = as_index([*known.tolist(), *new]) if new else known
     return merged, np.array([place[str(label)] for label in labels.tolist()], dtype=np.int32)

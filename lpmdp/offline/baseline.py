@@ -18,7 +18,7 @@ from lpmdp.data.trajectories import Trajectories
 from lpmdp.offline.fitted_model import as_fit, on_pairs, visits_of, with_actions_of
 from lpmdp.offline.importance import CLONING
 from lpmdp.offline.planning import Plan, has_any, most_familiar
-from lpmdp.offline.results import Learned
+from lpmdp.offline.results import Learned, signature
 from lpmdp.offline.support import check_amount, supported
 from lpmdp.policy_sets.near import Between, Near
 
@@ -45,7 +45,7 @@ def behaviour_cloning(data: Fit | Trajectories, *, classifier: Any = None) -> Le
     if isinstance(data, Trajectories) and not data.is_finite:
         clone = optional_import("sklearn.base", "learn").clone
         fitted = clone(classifier or _logistic_regression()).fit(data.state, data.action)
-        return Learned(CLONING, Imitation(fitted, data.actions))
+        return Learned(CLONING, Imitation(fitted, data.actions), source=signature(data))
     if classifier is not None:
         raise ModelError(
             "A classifier is for continuous states. Read the log with continuous=True."
@@ -57,7 +57,8 @@ def behaviour_cloning(data: Fit | Trajectories, *, classifier: Any = None) -> Le
     visited = has_any(mdp, draws > 0)
     draws = np.where(visited[mdp.pair_state], draws, most_familiar(fit))
     policy = Policy.from_weights(mdp, draws / np.bincount(mdp.pair_state, draws)[mdp.pair_state])
-    return Learned(CLONING, policy, unsupported=mdp.states[~visited & ~mdp.is_terminal])
+    unsupported = mdp.states[~visited & ~mdp.is_terminal]
+    return Learned(CLONING, policy, None, unsupported, signature(fit))
 
 
 def _logistic_regression() -> Any:

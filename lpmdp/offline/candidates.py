@@ -14,7 +14,7 @@ from lpmdp.core.errors import InfeasibleError, ModelError
 from lpmdp.data.log_model import match_log
 from lpmdp.formulations.expected import Expected
 from lpmdp.formulations.problem import Problem
-from lpmdp.offline.episodes import Ranges, ended_payoffs
+from lpmdp.offline.episodes import Ranges
 from lpmdp.offline.evidence import Bundle, Evidence
 from lpmdp.offline.fitted_model import visits_of
 from lpmdp.offline.planning import Plan
@@ -135,7 +135,7 @@ class Selector:
         evidence, mdp = self.evidence, self.evidence.fit.mdp
         log = evidence.paying(term)
         used, moves = match_log(mdp, log)
-        paid = ended_payoffs(log, evidence.criterion.discount)[used]
+        paid = log.ended_payoffs(evidence.criterion.discount)[used]
         member = np.ones(len(log), bool) if term.group is None else evidence.members(term.group)
 
         def mean(keys: Any, amounts: Any, size: int, otherwise: Any) -> Floats:

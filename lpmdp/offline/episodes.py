@@ -12,6 +12,7 @@ import pandas as pd
 from lpmdp.core.arrays import Bools, Floats
 from lpmdp.core.criteria import Average, Criterion, FiniteHorizon, check_criterion
 from lpmdp.core.errors import DataError, UnsupportedError
+from lpmdp.core.labels import show
 from lpmdp.data.fitting import _checked_range
 from lpmdp.data.trajectories import Trajectories
 from lpmdp.offline.targets import chances_by_row, labels_only, silence
@@ -35,18 +36,30 @@ def horizon_of(criterion: Criterion) -> int | None:
     return criterion.horizon if isinstance(criterion, FiniteHorizon) else None
 
 
-def ended_payoffs(log: Trajectories, discount: float) -> Floats:
-    """Each row's reward, with the terminal value if the process ends there."""
-    return np.where(log.terminated, log.payoffs(discount), log.reward)
-
-
 def final_rewards(log: Trajectories, criterion: Criterion) -> Floats | None:
     """What the criterion pays in each row's next state if the horizon ends there."""
     if (given := getattr(criterion, "terminal_reward", None)) is None:
         return None
     states = log.finite_states("A terminal reward")
     labelled = labels_only(states, log.actions, log.state[:1], log.action[:1])
-    return labelled.over_states(given, "terminal_reward")[log.next_state]
+    paid = labelled.over_states(given, "terminal_reward")[log.next_state]
+    if log.endings == "inferred" and (lost := log.terminated & (paid != 0)).any():
+        raise DataError(
+            f"State {show(states[log.next_state[lost.argmax()]])} has a terminal reward, but seems "
+            "terminal, and so would not pay it. Say where the process ends in a `terminated` "
+            "column, or read the log with terminated=None if it never does."
+        )
+    return paid
+
+
+def check_closings(log: Trajectories, criterion: Criterion) -> None:
+    """Refuse amounts paid at the horizon which a value by state would lose."""
+    closes = log.terminal_value is not None and log.terminal_value[~log.terminated].any()
+    if final_rewards(log, criterion) is None and closes and isinstance(criterion, FiniteHorizon):
+        raise DataError(
+            "The log pays terminal values where the process does not end. Give them by state, "
+            "as FiniteHorizon(..., terminal_reward=...)."
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,13 +75,13 @@ class Episodes:
         check_question(log, criterion)
         discount, horizon = criterion.discount, horizon_of(criterion)
         if horizon is None:
-            return cls(log, criterion, ended_payoffs(log, discount))
+            return cls(log, criterion, log.ended_payoffs(discount))
         if log.lengths.max() > horizon:
             log = log.select_rows(np.flatnonzero(log.step < horizon))
         final = final_rewards(log, criterion)
         closing = log.payoffs(discount) if final is None else log.reward + discount * final
         closes = (log.step == horizon - 1) & ~log.terminated
-        return cls(log, criterion, np.where(closes, closing, ended_payoffs(log, discount)))
+        return cls(log, criterion, np.where(closes, closing, log.ended_payoffs(discount)))
 
     @cached_property
     def last(self) -> Any:
@@ -115,7 +128,7 @@ class Episodes:
             raise DataError(
                 "The importance weights overflow. Check the propensities, or use model_based."
             )
-        if (reached := silent & self.reached(weight)).any():
+        if silent.any() and (reached := silent & self.reached(weight)).any():
             raise silence(self.log.finite_states("")[self.log.state[reached.argmax()]])
         return weight, chance
 

@@ -18,7 +18,7 @@ from lpmdp.core.policy import Policy
 from lpmdp.data.fitted import Fit
 from lpmdp.data.fitting import fit as fit_model
 from lpmdp.data.trajectories import Trajectories
-from lpmdp.offline.episodes import horizon_of
+from lpmdp.offline.episodes import check_closings, horizon_of
 from lpmdp.offline.targets import Table, silence
 from lpmdp.solving.api import evaluate
 
@@ -39,12 +39,7 @@ def as_fit(data: Fit | Trajectories, criterion: Criterion, reward_range: Any = N
             f"Expected a log or a fit, not {type(data).__name__}. Make one with "
             "data.Trajectories.from_frame or data.fit."
         )
-    closes = data.terminal_value is not None and data.terminal_value[~data.terminated].any()
-    if closes and isinstance(criterion, FiniteHorizon) and criterion.terminal_reward is None:
-        raise DataError(
-            "The log pays terminal values where the process does not end. Give them by state, "
-            "as FiniteHorizon(..., terminal_reward=...)."
-        )
+    check_closings(data, criterion)
     return fit_model(data, reward_range=reward_range, unseen="placeholder")
 
 

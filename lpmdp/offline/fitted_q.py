@@ -20,7 +20,7 @@ from lpmdp.data.basis import Basis, OneHot, as_basis
 from lpmdp.data.fitted import Fit
 from lpmdp.data.trajectories import Trajectories
 from lpmdp.offline.direct import model_based
-from lpmdp.offline.episodes import check_question, ended_payoffs, final_rewards, horizon_of
+from lpmdp.offline.episodes import check_closings, check_question, final_rewards, horizon_of
 from lpmdp.offline.linear import Design, finite_chances, next_chances, start_points
 from lpmdp.offline.results import Estimate, Learned, signature, was_learnt_on
 from lpmdp.offline.support import behaviour_support
@@ -199,6 +199,7 @@ def _iterate(
 ) -> QFunction:
     """`value_of` turns Q [row, action] at the next states, and their period, into values."""
     check_question(log, criterion)
+    check_closings(log, criterion)
     count, discount = _iterations(log, criterion, iterations), criterion.discount
     basis = None if basis is None and regressor is not None else as_basis(basis, log)
     now, then = log.points()
@@ -209,7 +210,7 @@ def _iterate(
     if regressor is not None:
         make = partial(optional_import("sklearn.base", "learn").clone, regressor)  # type: ignore[assignment]
     rows = [np.flatnonzero(log.action == action) for action in range(len(log.actions))]
-    payoff, final = ended_payoffs(log, discount), final_rewards(log, criterion)
+    payoff, final = log.ended_payoffs(discount), final_rewards(log, criterion)
     values = np.zeros(len(log)) if final is None else final
     limit = RUNAWAY * count * (np.abs(payoff).max() + np.abs(values).max())
     stages: list[list[Any]] = []

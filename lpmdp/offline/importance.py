@@ -10,7 +10,7 @@ from scipy.special import stdtrit
 
 from lpmdp.bounds.certificates import mean_lower_bound
 from lpmdp.core.arrays import Bools, Floats
-from lpmdp.core.criteria import Criterion, Discounted
+from lpmdp.core.criteria import Criterion, Discounted, FiniteHorizon
 from lpmdp.core.errors import DataError, ModelError, UnsupportedError, check_option
 from lpmdp.core.labels import show
 from lpmdp.data.radii import hoeffding_radius, risk_of
@@ -33,15 +33,18 @@ class ImportanceEstimate(Estimate):
     effective_sample_size : (sum of the episodes' final weights)**2 / (sum of their squares)
     mean_weight : near 1 if the log holds the episodes that matter to the policy
     cut_share : the share of the discounted horizon that lies past the episodes' ends
+    assumes_ends : whether a total or a horizon takes unmarked episodes to end where the log stops
     """
 
     effective_sample_size: float = np.nan
     mean_weight: float = np.nan
     cut_share: float = 0.0
+    assumes_ends: bool = False
 
     @property
     def note(self) -> str:
         cut = f"; omits {self.cut_share:.0%} of the horizon" if self.cut_share >= 0.01 else ""
+        cut += "; takes episodes to end where the log stops" * self.assumes_ends
         size = f"effective sample size {self.effective_sample_size:,.0f}{cut}"
         return f"{size}; {REUSED}" if self.reuses_data else size
 
@@ -64,8 +67,9 @@ def importance_sampling(
     """Estimate a policy's objective by reweighting logged episodes (Precup, Sutton and Singh 2000).
 
     No Markov property is needed. The episodes must be independent, the propensities true, and
-    the policy chosen without these data. If discounted episodes break off, the estimate is of
-    the logged steps only, while a finite-sample interval still covers the whole objective.
+    the policy chosen without these data. If discounted episodes break off, or the log does not
+    say whether its episodes do, the estimate is of the logged steps only. A finite-sample interval
+    still covers the whole objective.
 
     Parameters
     ----------
@@ -107,8 +111,15 @@ def importance_sampling(
     propensity = episodes.propensities(behaviour)
     weight, chance = episodes.weights(policy, propensity)
     final = weight[episodes.last]
-    _check_support(episodes, policy, behaviour, propensity, chance, episodes.reached(weight))
-    _check_weights(episodes, weight if method == "per-decision" else final, final)
+    _check_support(episodes, policy, behaviour, propensity, chance, weight)
+    if not (weight if method == "per-decision" else final).any():
+        raise DataError(
+            "Every episode departs from the policy, so all weights are 0. Use model_based or "
+            "doubly_robust, which join steps from different episodes."
+        )
+    is_discounted = isinstance(criterion, Discounted)
+    unfinished = episodes.cut & (final > 0) & (not is_discounted)
+    _check_finished(episodes, unfinished)
 
     if method == "per-decision":
         terms = episodes.sums(weight * episodes.payoff)
@@ -140,7 +151,8 @@ def importance_sampling(
         standard_error=float(terms.std(ddof=1) / len(terms) ** 0.5) if len(terms) > 1 else np.nan,
         effective_sample_size=float(scaled.sum() ** 2 / max(scaled @ scaled, 1.0)),
         mean_weight=float(final.mean()),
-        cut_share=float(np.mean(episodes.cut * criterion.discount**episodes.log.lengths)),
+        cut_share=float(np.mean(episodes.cut * criterion.discount**log.lengths)) * is_discounted,
+        assumes_ends=bool(unfinished.any()),
     )
     return found.without_interval() if was_learnt_on(policy, log) else found
 
@@ -168,16 +180,12 @@ def sample_lower_bound(
     return max(float(capped.mean() - margin), 0.0)
 
 
-def _check_weights(episodes: Episodes, used: Floats, final: Floats) -> None:
+def _check_finished(episodes: Episodes, unfinished: Bools) -> None:
+    """Refuse episodes known to break off: the log says so, or all stop at one earlier horizon."""
     log = episodes.log
-    if not used.any():
-        raise DataError(
-            "Every episode departs from the policy, so all weights are 0. Use model_based or "
-            "doubly_robust, which join steps from different episodes."
-        )
-    counted = episodes.cut & (final > 0)
-    if counted.any() and not isinstance(episodes.criterion, Discounted):
-        e = int(counted.argmax())
+    is_shorter = isinstance(episodes.criterion, FiniteHorizon) and not np.ptp(log.lengths)
+    if unfinished.any() and (log.endings != "unknown" or is_shorter):
+        e = int(unfinished.argmax())
         raise DataError(
             f"Episode {show(log.episodes[e])} breaks off after {log.lengths[e]} steps, so its "
             f"return under {episodes.criterion} is unknown. If the process ended there, say so in "
@@ -191,7 +199,7 @@ def _check_support(
     behaviour: Any,
     propensity: Floats,
     chance: Floats,
-    reached: Bools,
+    weight: Floats,
 ) -> None:
     """Refuse a policy that provably needs an action which the logger never takes."""
     log = episodes.log
@@ -204,8 +212,9 @@ def _check_support(
             logger = Table.of(log.finite_states(""), table.actions, behaviour, ~table.silent)
             never = logger.chances[..., : len(table.actions)] == 0
         needs: Any = ((table.chances > 0) & never).any(axis=-1)
-        lacking |= needs[log.step if len(needs) > 1 else 0, log.state]
-    if (lacking := lacking & reached).any():
+        if needs.any():
+            lacking |= needs[log.step if len(needs) > 1 else 0, log.state]
+    if lacking.any() and (lacking := lacking & episodes.reached(weight)).any():
         row = int(lacking.argmax())
         state = f", in state {show(log.states[log.state[row]])}" if log.states is not None else ""
         raise DataError(
@@ -220,5 +229,6 @@ def _never_logged(log: Trajectories, propensity: Floats, n_actions: int) -> Bool
     table = np.zeros((len(log.finite_states("")), n_actions))
     table[log.state, log.action] = propensity
     closed = np.abs(table.sum(axis=1) - 1) <= ROUNDING
-    closed[log.state[np.abs(table[log.state, log.action] - propensity) > ROUNDING]] = False
+    if (closed & (table == 0).any(axis=1)).any():
+        closed[log.state[np.abs(table[log.state, log.action] - propensity) > ROUNDING]] = False
     return (table == 0) & closed[:, None]

@@ -16,7 +16,6 @@ from lpmdp.core.criteria import Criterion
 from lpmdp.core.errors import DataError, ModelError, TooLargeError
 from lpmdp.data.basis import Basis, OneHot
 from lpmdp.data.trajectories import Trajectories
-from lpmdp.offline.episodes import ended_payoffs
 from lpmdp.offline.targets import Table, chances_at, labels_only, never_shown, silence
 
 MOST_COEFFICIENTS = 5000
@@ -82,7 +81,7 @@ class Design:
                 f"This needs {kept.sum():,} coefficients, above the limit of "
                 f"{MOST_COEFFICIENTS:,}. Use a smaller basis, or finite states with folds=1."
             )
-        payoff = ended_payoffs(log, criterion.discount)
+        payoff = log.ended_payoffs(criterion.discount)
         parts = now[:, kept], then[:, kept], payoff, opening[:, kept], shares
         return cls(*parts, criterion.discount, kept, is_tabular)
 

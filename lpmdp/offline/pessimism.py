@@ -9,7 +9,7 @@ import numpy as np
 from lpmdp.bounds.question import has_pair_rewards
 from lpmdp.core.arrays import Floats
 from lpmdp.core.criteria import Criterion, Total
-from lpmdp.core.errors import UnsupportedError
+from lpmdp.core.errors import UnboundedError, UnsupportedError
 from lpmdp.core.policy import Policy
 from lpmdp.data import limits
 from lpmdp.data.confidence import Kind
@@ -82,7 +82,13 @@ def robust_planning(
     region = fit.confidence_set(kind, confidence_level=confidence_level)
     own, mdp = fit.mdp, getattr(region, "mdp", fit.mdp)
     wider, start = carried_over(own, mdp, criterion, initial)
-    solution = solve(mdp, wider, initial=start, ambiguity=region, **settings)
+    try:
+        solution = solve(mdp, wider, initial=start, ambiguity=region, **settings)
+    except UnboundedError:
+        raise UnboundedError(
+            "The data leave room for a process that never ends, so the worst total is infinite. "
+            "Use Discounted or FiniteHorizon."
+        ) from None
     weights, seen = solution.policy.weights[..., : own.n_pairs], visits_of(fit) > 0
     if fit.support != "listed" and not fit.known_rewards:
         # Nothing has a worse case than a pair without data, so one is chosen only in a tie.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -21,9 +22,12 @@ from lpmdp.offline.evidence import Evidence
 from lpmdp.offline.fitted_model import as_fit
 from lpmdp.offline.importance import CLONING
 from lpmdp.offline.requirements import no_worse, rows_of
-from lpmdp.offline.results import was_learnt_on
+from lpmdp.offline.results import signature, was_learnt_on
 from lpmdp.offline.support import check_amount
 from lpmdp.offline.targets import unwrapped
+
+_FIXED_BASELINE = 'Give a policy fixed in advance, or "logged" for the logger\'s.'
+_LEARN_ON_PART = "Give a function, such as candidates=lambda part: [spibb(part, ...)]."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -131,6 +135,10 @@ def safe_improvement(
     sign = first.sign if isinstance(first, Trajectories) else first.mdp.sign
     constraints = {"no worse": no_worse()} if constraints is None else constraints
     checks, levels = _checks(evidence, constraints, confidence_level, sign)
+    refuse_reuse = partial(_refuse_reuse, tested=(data, second))
+    for check in checks:
+        for term in check.row.terms:
+            refuse_reuse(term.policy, f"The baseline of {check.name!r}", _FIXED_BASELINE)
     selector = Selector(evidence, checks, check_amount("margin", margin), growth)
 
     name = None
@@ -147,11 +155,8 @@ def safe_improvement(
         if not isinstance(listed, Mapping | list | tuple):
             raise ModelError("Give the candidates as a list of policies, or a mapping from names.")
         name, candidate = selector.from_list(listed, sign)
-        if was_learnt_on(candidate, data) or was_learnt_on(candidate, second):
-            raise DataError(
-                f"Candidate {show(name)} was learnt on the data that would test it. Give a "
-                "function, such as candidates=lambda part: [spibb(part, ...)]."
-            )
+        for each in listed.values() if isinstance(listed, Mapping) else listed:
+            refuse_reuse(each, "A candidate", _LEARN_ON_PART)
 
     tests = pd.DataFrame({"estimate": np.nan, "bound": np.inf, "confidence_level": levels})
     if candidate is not None:
@@ -166,6 +171,11 @@ def safe_improvement(
     return SafeImprovement(policy, candidate, name, tests.rename_axis("constraint"))
 
 
+def _refuse_reuse(policy: Any, what: str, remedy: str, tested: tuple[Any, ...]) -> None:
+    if any(was_learnt_on(policy, data) for data in tested):
+        raise DataError(f"{what} was learnt on the data that would test it. {remedy}")
+
+
 def _parts(data: Any, criterion: Criterion, share: float, rng: Any) -> tuple[Any, Any, float]:
     """The candidate data, the safety data, and the ratio of their sizes as fixed beforehand."""
     if isinstance(data, Fit):
@@ -178,6 +188,8 @@ def _parts(data: Any, criterion: Criterion, share: float, rng: Any) -> tuple[Any
     first, second = data
     if not isinstance(first, Fit):
         check_question(first, criterion)
+        if signature(first) == signature(second):
+            raise DataError("The two logs hold the same episodes. Give one log, to be split.")
         return first, second, second.n_episodes / first.n_episodes
     as_fit(first, criterion)
     is_fixed = first.sampling == second.sampling == "fixed"

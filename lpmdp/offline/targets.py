@@ -51,10 +51,7 @@ class Table:
 
     @classmethod
     def for_log(cls, log: Trajectories, given: Any) -> Table:
-        states = log.finite_states("A policy by state")
-        live = np.zeros(len(states), dtype=bool)
-        live[log.state] = live[log.next_state[~log.terminated]] = True
-        return cls.of(states, log.actions, given, live)
+        return cls.of(log.finite_states("A policy by state"), log.actions, given, log.is_live)
 
     def check_periods(self, horizon: int | None) -> None:
         """Refuse a policy by period under any other horizon."""
@@ -120,6 +117,8 @@ def _as_policy(states: pd.Index, actions: pd.Index, given: Any, live: Bools) -> 
     highest = int(array[array < MOST_UNLOGGED + len(actions)].max(initial=0))
     shape = array.shape[-2:] if array.ndim > 1 else (len(array), highest + 1)
     rows, columns = _axis(states, shape[0]), _axis(actions, shape[1])
+    if len(rows) > shape[0] and not live[shape[0] :].any():
+        rows = rows[: shape[0]]  # terminal states at the end need no rows
     if array.ndim == 1 and shape[1] < len(actions):
         columns = actions
     pair_state, pair_action = np.divmod(np.arange(len(rows) * len(columns)), len(columns))

@@ -1,4 +1,5 @@
 import pickle
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -143,3 +144,38 @@ def test_one_bad_cell_does_not_turn_measurements_into_labels(tmp_path):
     path.write_text(f"state,action,reward,next_state\n#DIV/0!,a,1,1.5\n{rows}")
     with pytest.raises(lp.DataError, match=r"line 2.*not a number"):
         Trajectories.from_csv(path)
+
+
+def test_a_file_tells_labels_apart_within_each_coordinate(tmp_path):
+    path = tmp_path / "log.csv"
+    path.write_text("x,y,n,action,reward,next_x,next_y,next_n\nA,a,1,treat,1,A,a,1\n")
+    assert Trajectories.from_csv(path, state=["x", "y", "n"]).states.tolist() == [("A", "a", 1)]
+    path.write_text(path.read_text() + "A,a,1,Treat,1,A,a,1\n")
+    with pytest.raises(lp.DataError, match="line 3: The action 'Treat' differs from 'treat'"):
+        Trajectories.from_csv(path, state=["x", "y", "n"])
+
+
+def paths(*episodes, **options):
+    rows = [(e, s, "go", 0, t) for e, path in enumerate(episodes) for s, t in pairwise(path)]
+    frame = pd.DataFrame(rows, columns=["episode", "state", "action", "reward", "next_state"])
+    return Trajectories.from_frame(frame, **options)
+
+
+@pytest.mark.parametrize(
+    ("episodes", "terminal"),
+    [
+        (["abX", "ababY", "baX"], "XY"),
+        (["abX", "baX", "abX"], "X"),
+        (["abX", "baX", "ababa", "babaZ"], "X"),  # a time limit, once in a rare state
+        (["abX", "baX", "aba", "ababab"], ""),  # episodes also break off early
+        (["ababab", "ababaZ"], ""),
+        (["ab" * 200 + "Z"], ""),
+        (["abc", "defg", "hijkl"], ""),  # every state is new
+    ],
+)
+def test_terminal_states_are_inferred_only_if_they_explain_the_endings(episodes, terminal):
+    log = paths(*episodes)
+    assert set(log.states[log.next_state[log.terminated]]) == set(terminal)
+    assert log.endings == ("inferred" if terminal else "unknown")
+    assert (Trajectories.from_frame(log.to_frame()).endings == "unknown") == (not terminal)
+    assert not paths(*episodes, terminated=None).terminated.any()

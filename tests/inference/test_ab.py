@@ -36,7 +36,8 @@ def test_one_hot_values_are_those_of_the_counted_model(n_states):
     mdp = lp.MDP.from_pairs(
         pairs // 2, pairs % 2, P, rng.random(len(pairs)), terminal={n_states: 5}
     )
-    frame = lp.simulate(mdp, lp.Policy.uniform(mdp), episodes=400, steps=30, rng=rng)
+    start = ~mdp.is_terminal / n_states
+    frame = lp.simulate(mdp, lp.Policy.uniform(mdp), episodes=400, steps=30, initial=start, rng=rng)
     weights = rng.dirichlet(np.ones(n_states))
     result = inference.ab_test(Trajectories.from_frame(frame), CRITERION, reference=[*weights, 0])
     for action, rows in frame.groupby("action"):
@@ -132,3 +133,14 @@ def test_the_tiger_s_safe_door_pays_its_prize():
     solution = lp.solve(models.tiger(), lp.Discounted(0.95))
     assert solution.objective == pytest.approx(10)
     assert solution.policy.actions.to_dict()["left", "right"] == "open left"
+
+
+def test_a_payment_at_the_horizon_is_no_part_of_a_discounted_value():
+    mdp = lp.models.river()
+    options = {"episodes": 200, "steps": 10, "terminal_reward": np.full(5, 100), "rng": 0}
+    frame = lp.simulate(mdp, lp.Policy.uniform(mdp), **options)
+    paid, unpaid = (
+        inference.ab_test(Trajectories.from_frame(f), CRITERION).estimate
+        for f in (frame, frame.drop(columns="terminal_value"))
+    )
+    assert paid == unpaid

@@ -132,3 +132,11 @@ def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
     with pytest.raises(lp.DataError, match="No space left"):
         ABMonitor.load(FIXTURE).save(path)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_later_batch_may_not_respell_a_label():
+    frame = labelled().to_frame()
+    monitor = ABMonitor(CRITERION, [600], treatment="new", rng=0).update(labelled().rows(0, 300))
+    later = frame[300:].assign(action=frame["action"].astype(str).str.title())
+    with pytest.raises(lp.DataError, match=r"'(New|Old)' where earlier ones had '(new|old)'"):
+        monitor.update(data.Trajectories.from_frame(later))

@@ -161,3 +161,31 @@ def test_estimated_propensities_give_no_guarantee():
     clone = offline.behaviour_cloning(log)
     found = importance_sampling(log, TARGET, SHORT, behaviour=clone, reward_range=(0, 1))
     assert found.guarantee == "plug-in"
+
+
+@pytest.mark.parametrize("criterion", [lp.Discounted(0.9), SHORT, lp.Total()])
+def test_a_log_need_not_mark_its_terminal_states(criterion):
+    mdp = replace(RIVER.stop_at({4: 0}), initial={2: 1})
+    frame = lp.simulate(mdp, COIN, episodes=200, steps=10_000, rng=0)
+    marked = data.Trajectories.from_frame(frame)
+    plain = data.Trajectories.from_frame(frame.drop(columns="terminated"))
+    table = offline.estimates(plain, TARGET[:4], criterion, reward_range=(0, 1))
+    assert table.equals(offline.estimates(marked, TARGET, criterion, reward_range=(0, 1)))
+    assert table["estimate"].notna().all()
+    learnt = [offline.behaviour_support(log, criterion).objective for log in (plain, marked)]
+    assert learnt[0] == learnt[1]
+    for estimator in (importance_sampling, offline.model_based):
+        with pytest.raises(lp.DataError, match="State 4 has a terminal reward"):
+            estimator(plain, TARGET, lp.FiniteHorizon(3, terminal_reward={4: 1}))
+
+
+@pytest.mark.parametrize("criterion", [SHORT, lp.Total()])
+def test_unmarked_episodes_count_as_logged_but_are_not_certified(criterion):
+    table = {"episode": [0, 0, 1], "state": 0, "action": [0, 1, 1], "reward": [1, 2, 4]}
+    log = data.Trajectories.from_frame(pd.DataFrame(table).assign(next_state=0, propensity=0.5))
+    found = importance_sampling(log, [[0.25, 0.75]], criterion, return_range=(0, 9))
+    assert found.estimate == pytest.approx((0.5 * 1 + 0.75 * 2 + 1.5 * 4) / 2)
+    assert "end where the log stops" in found.note
+    assert (found.low, found.high) == pytest.approx((0, 9))
+    with pytest.raises(lp.DataError, match="breaks off after 2 steps"):
+        importance_sampling(log.take([0]), [[0.25, 0.75]], SHORT)

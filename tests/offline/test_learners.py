@@ -221,3 +221,10 @@ def test_spibb_iterates_under_a_total(variant):
     assert found.solution.solver.method == "policy-iteration"
     assert found.objective > lp.evaluate(mdp, lp.Total(), BASELINE).objective
     assert found.build().solve("simplex").objective == pytest.approx(found.objective)
+
+
+def test_robust_planning_explains_an_infinite_total():
+    frame = pd.DataFrame({"episode": range(9), "state": "a", "action": "go", "cost": 1.0})
+    log = data.Trajectories.from_frame(frame.assign(next_state="end", terminated=True))
+    with pytest.raises(lp.UnboundedError, match="worst total is infinite"):
+        offline.robust_planning(log, lp.Total(), reward_range=(0, 1))

@@ -162,7 +162,7 @@ def test_continuous_contexts_with_a_learnt_candidate():
 
 
 def test_a_total_needs_the_range_of_returns():
-    log = logged(RIVER.stop_at({2: 1}), BASELINE, 50, 500, rng=0)
+    log = logged(replace(RIVER.stop_at({2: 1}), initial={0: 1}), BASELINE, 50, 500, rng=0)
     with pytest.raises(lp.DataError, match="Give return_range"):
         safe_improvement(log, lp.Total(), reward_range=(0, 2), rng=0)
 
@@ -173,3 +173,14 @@ def test_a_policy_set_on_a_log_with_holes():
         log, CRITERION, {"any": Mean() >= -1}, policies=near, model=RIVER, rng=0
     )
     assert np.abs(found.policy.to_array() - BASELINE).max() <= 0.25 + 1e-9
+
+
+def test_the_safety_data_may_shape_no_baseline_and_no_candidate():
+    log, copy = (logged(RIVER, BASELINE, 50, 10, rng=0) for _ in range(2))
+    clone, options = offline.behaviour_cloning(log), {"reward_range": (0, 1), "rng": 0}
+    with pytest.raises(lp.DataError, match="baseline of 'better' was learnt on the data"):
+        safe_improvement(log, CRITERION, {"better": no_worse(clone)}, **options)
+    with pytest.raises(lp.DataError, match="candidate was learnt on the data"):
+        safe_improvement(log, CRITERION, candidates=[BASELINE, clone], **options)
+    with pytest.raises(lp.DataError, match="same episodes"):
+        safe_improvement((log, copy), CRITERION, **options)
