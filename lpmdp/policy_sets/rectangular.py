@@ -117,11 +117,11 @@ class Rectangular(PolicySet):
                 rows, free = np.arange(len(polytopes.states)), [x[pair] for pair in moving]
                 totals = [block.movable.add() for _ in rows]
                 write_scaled_set(block, f"within_{t}", polytopes.nature, rows, free, totals)
-        if problem.criterion.discount < 1 or problem.horizon is not None:
-            # These never bind. They keep the noise in a solver's prices from voiding its bound.
-            most = 4 * float(flows.most_visits().max())
-            for variable in block.component_data_objects(pyo.Var):
-                variable.bounds = 0, most
+        is_total = isinstance(problem.criterion, Total)
+        most = _most_steps(mdp, sets[0]) if is_total else float(flows.most_visits().max())
+        # These never bind. They keep the noise in a solver's prices from voiding its bound.
+        for variable in block.component_data_objects(pyo.Var):
+            variable.bounds = 0, 4 * most
 
         def read(occupancy: Floats) -> Policy:
             best = self.solve(problem, Tolerance())

@@ -165,6 +165,18 @@ def test_near_a_baseline_satisfies_its_bellman_equation(criterion, seed):
         assert mdp.sign * solution.values.iloc[s] == pytest.approx(best, abs=1e-7)
 
 
+@pytest.mark.parametrize("criterion", CRITERIA, ids=repr)
+def test_noise_in_the_prices_cannot_void_the_bound_of_a_near_set(criterion):
+    """A margin of 1e-12 on a variable without an upper bound makes the Lagrangian infinite."""
+    mdp = random_model(0, criterion)
+    near = Near(lp.Policy.uniform(mdp), 0.05, weights=np.geomspace(0.01, 10, mdp.n_pairs))
+    program = lp.build(mdp, criterion, policies=near)
+    assert all(x.has_ub() for x in program.model.policies.component_data_objects(pyo.Var))
+    assert program.solve().objective == pytest.approx(
+        lp.solve(mdp, criterion, policies=near).objective
+    )
+
+
 def test_limiting_cases_of_near_and_between():
     mdp, criterion = random_model(0, CRITERIA[1]), CRITERIA[1]
     uniform = lp.Policy.uniform(mdp)
