@@ -26,8 +26,8 @@ print(policy_sets.rectangularity(members))
 spliced = {"s1": "a1", "s2": "a2", "s3": "a1"}
 print("Go on, then a2:", policy_sets.membership(model, two, spliced, optimal_for=band))
 
-# 3. The range of values if p is really 0.5. Dynamic programming over the possibly optimal actions
-# lets the spliced policy in, and so reaches down to 1. A search finds a member that earns 2.
+# 3. The range of values if p is really 0.5. The outer bound treats each choice by itself, and so
+# cannot rule out 1.7. A search finds a member that earns 2.
 question = {"optimal_for": band, "evaluated_under": chances[0.5]}
 print("\nIn polynomial time:", policy_sets.value_range(model, two, **question))
 

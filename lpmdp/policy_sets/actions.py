@@ -13,6 +13,7 @@ import pandas as pd
 from lpmdp.core.arrays import Floats, Ints
 from lpmdp.core.criteria import Criterion
 from lpmdp.core.disturbance import DisturbanceModel
+from lpmdp.core.errors import ModelError
 from lpmdp.core.mdp import MDP
 from lpmdp.policy_sets.deciding import decide
 from lpmdp.policy_sets.narrowing import seconds_of
@@ -46,6 +47,8 @@ class OptimalActions:
     def table(self, period: int = 0) -> pd.DataFrame:
         """The statuses of one period, with a row per state and a column per action."""
         mdp, live = self.mdp, ~self.mdp.is_terminal
+        if period not in range(-len(self.codes), len(self.codes)):
+            raise ModelError(f"period is {period!r}. Give one from 0 to {len(self.codes) - 1}.")
         cells = np.full((mdp.n_states, mdp.n_actions), "", dtype=object)
         cells[mdp.pair_state, mdp.pair_action] = np.array(STATUSES)[self.codes[period]]
         return pd.DataFrame(cells[live], mdp.states[live], mdp.actions)

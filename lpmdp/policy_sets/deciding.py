@@ -16,7 +16,7 @@ from lpmdp.core.errors import TooLargeError, UnsupportedError
 from lpmdp.core.mdp import MDP
 from lpmdp.policy_sets.listing import Members
 from lpmdp.policy_sets.narrowing import replay, seconds_of
-from lpmdp.policy_sets.reading import policy_for
+from lpmdp.policy_sets.reading import choice_for
 from lpmdp.policy_sets.screen import screen
 from lpmdp.policy_sets.search import Agreement, Member, passes_for, search
 from lpmdp.policy_sets.uncertain import UP, Uncertain
@@ -27,6 +27,8 @@ Verdict = Literal["yes", "no", "undecided"]
 # A search this short finds most witnesses, and wastes little where there is none.
 QUICK_PASSES = 4
 CANDIDATES_PER_MEMBER = 10
+# Each choice that the screen leaves open tends to double the candidates.
+MOST_OPEN = 64
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -81,7 +83,7 @@ def membership(
     """
     deadline = perf_counter() + seconds_of(time_limit)
     models = Uncertain.of(model, criterion, optimal_for, None, shared)
-    offered = models.only(policy_for(models.problem, policy, "The policy").choice)
+    offered = models.only(choice_for(models.problem, policy, "The policy"))
     verdict, reason, member, tie = decide(models, offered, deadline)
     return Membership(verdict, reason, member and checked_witness(models, member, tie))
 
@@ -160,7 +162,8 @@ def members(
             candidates.append(kept)
         elif count[:, models.live].all():
             waiting += _branches(models, kept, *np.argwhere(count > 1)[-1])
-        if len(candidates) + len(waiting) > CANDIDATES_PER_MEMBER * most:
+        is_hopeless = (count > 1).sum() > max(most, MOST_OPEN)
+        if is_hopeless or len(candidates) + len(waiting) > CANDIDATES_PER_MEMBER * most:
             raise too_many
         if perf_counter() > deadline and time_limit:
             raise TooLargeError("The set could not be listed in time. Raise time_limit.")

@@ -11,7 +11,7 @@ import numpy as np
 
 from lpmdp.core.arrays import Ints
 from lpmdp.core.errors import ModelError
-from lpmdp.policy_sets.screen import Screen
+from lpmdp.policy_sets.screen import Screen, carried_over
 from lpmdp.policy_sets.search import Attempt, Goal, follow, search
 from lpmdp.policy_sets.uncertain import Uncertain
 
@@ -42,7 +42,8 @@ class Bracket:
     def of(cls, models: Uncertain, bounds: Screen, goal: Goal) -> Bracket:
         """From the screen and the search, in polynomial time."""
         outer = goal.best_of(bounds.kept)
-        ceiling, size = goal.score(outer.limit(goal.side)), float(np.abs(outer.values).max())
+        limit = carried_over(models, bounds, goal.truth, goal.side, outer.limit(goal.side))
+        ceiling, size = goal.score(limit), float(np.abs(outer.values).max())
         slack = MEET * size + 2 * outer.error
         best = search(models, bounds, goal, ceiling - slack)
         return cls(models, bounds, goal, best, ceiling, size, slack)

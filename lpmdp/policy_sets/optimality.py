@@ -111,7 +111,7 @@ class Optimality:
         """[period, outcome], after a solve: each state's shared distribution, or NaN if none."""
         models = self.models
         found, state = np.full((models.n_periods, len(models.row)), np.nan), models.mdp.pair_state
-        for t, pair, variables in self._drawn * models.shared:
+        for t, pair, variables in self._drawn if models.shared else []:
             p = np.array([variable.value for variable in variables], dtype=float).clip(min=0)
             here = (state == state[pair])[models.row]
             found[t, here] = np.resize(p / p.sum(), here.sum())

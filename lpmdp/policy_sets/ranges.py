@@ -25,6 +25,7 @@ from lpmdp.policy_sets.allowed import Allowed
 from lpmdp.policy_sets.listed import Listed
 from lpmdp.policy_sets.narrowing import MEET, Bracket, seconds_of
 from lpmdp.policy_sets.optimal_for import OptimalFor
+from lpmdp.policy_sets.reading import choice_for
 from lpmdp.policy_sets.rules import Rule
 from lpmdp.policy_sets.screen import screen
 from lpmdp.policy_sets.search import Goal
@@ -132,7 +133,7 @@ def value_range(
     >>> model, chances = lp.models.linked_choices_groups(0.5)
     >>> band, two = lp.ambiguity.Band(chances[0.5], 0.4), lp.FiniteHorizon(2)
     >>> lp.policy_sets.value_range(model, two, optimal_for=band, evaluated_under=chances[0.5])
-    <ValueRange: contains [2, 2.5], lies within [1, 2.5]>
+    <ValueRange: contains [2, 2.5], lies within [1.7, 2.5]>
     >>> lp.policy_sets.value_range(
     ...     model, two, optimal_for=band, evaluated_under=chances[0.5], time_limit=10
     ... )
@@ -210,7 +211,7 @@ def _given_end(goal: Goal, policies: Any, seconds: float) -> End:
     if isinstance(policies, Allowed):
         masks = [policies.mask(problem)]
     elif isinstance(policies, Listed):
-        masks = [truth.only(policy.choice) for policy in policies.members(problem)]
+        masks = [truth.only(choice_for(problem, p, "A listed policy")) for p in policies.policies]
     elif isinstance(policies, Rule):
         masks = [truth.everything()]
     else:

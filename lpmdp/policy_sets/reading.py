@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lpmdp.core.arrays import Floats
+from lpmdp.core.arrays import Floats, Ints
 from lpmdp.core.errors import ModelError
 from lpmdp.core.policy import Policy
 from lpmdp.formulations.problem import Problem
@@ -17,6 +17,14 @@ def policy_for(problem: Problem, given: object, what: str) -> Policy:
             "one period's rule with policy.at(0)."
         )
     return policy
+
+
+def choice_for(problem: Problem, given: object, what: str) -> Ints:
+    """The choices of a policy that has to be deterministic."""
+    policy = policy_for(problem, given, what)
+    if not policy.is_deterministic:
+        raise ModelError(f"{what} is randomised. Give a policy with one action in each state.")
+    return policy.choice
 
 
 def policy_with(problem: Problem, occupancy: Floats, elsewhere: Policy) -> Policy:

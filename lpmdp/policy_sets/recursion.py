@@ -30,13 +30,13 @@ def extreme_values(
 ) -> Extremes:
     """Robust dynamic programming, in which `agent` and `nature` each push UP or DOWN.
 
-    `paid`, an array [period, pair], replaces all rewards and terminal values.
+    `paid`, an array [period, outcome], replaces all rewards and terminal values.
     """
     live, values = models.live, models.blank_values() * (paid is None)
+    rewards = [models.reward] * models.n_periods if paid is None else paid
 
     def backup(t: int, v: Floats) -> tuple[Floats, Ints, Floats, float]:
-        reward = models.reward if paid is None else paid[t][models.row]
-        z = np.where(allowed[t][models.row], reward + models.discount * v[models.successor], 0.0)
+        z = np.where(allowed[t][models.row], rewards[t] + models.discount * v[models.successor], 0)
         q, p, error = models.extreme(z, nature)
         return q, models.best(np.where(allowed[t], agent * q, -np.inf)), p, error
 
@@ -51,10 +51,9 @@ def extreme_values(
 
     # Hoffman and Karp's method: the agent moves only once nature has no better reply.
     v, strategy = values[0], Strategy()
-    reward = models.reward if paid is None else paid[0][models.row]
     q, choice, p, error = backup(0, v)
     for _ in range(MOST_ROUNDS):
-        before, v = v, chain_values(models, choice, p, reward, values[0], strategy)
+        before, v = v, chain_values(models, choice, p, rewards[0], values[0], strategy)
         q, greedy, p, error = backup(0, v)
         slack = 4 * error + 8 * EPS * np.abs(v).max()
         moves = np.abs(v - before).max(), np.abs(q[choice[live]] - v[live]).max()

@@ -102,6 +102,31 @@ def screen(
     return Screen(ends[0], ends[1], kept, least, most, tie, zonotopes)
 
 
+def carried_over(
+    models: Uncertain, bounds: Screen, truth: Uncertain, side: float, limit: Floats | float
+) -> Floats:
+    """Tighten a `limit` [period, state] on what any member earns under `truth`.
+
+    A member earns the optimal values v in its own model F. Under G it earns v plus the expected
+    sum of (G - F) @ q(v). That is small if the sets are near, however many actions are kept.
+    """
+    own = bounds.high if side > 0 else bounds.low
+    layouts = [(one.row, one.successor, one.reward) for one in (models, truth)]
+    if not (models.can_probe and all(map(np.array_equal, *layouts))):
+        return np.full(own.shape, limit)
+    (f_least, f_most), (g_least, g_most) = models.probability_range, truth.probability_range
+    apart = models.discount * np.maximum(g_most - f_least, f_most - g_least)
+    apart *= models.varies[models.row]
+    paid = []
+    for after in map(models.after, range(models.n_periods)):
+        low, high = bounds.low[after], bounds.high[after]
+        z, slip = models.q((low + high) / 2), apart * (high - low)[models.successor] / 2
+        expected, _, error = models.extreme(z, -side)
+        paid.append(z + (side * (models.sums(slip) + error + bounds.tie) - expected)[models.row])
+    shift = extreme_values(truth, bounds.kept, side, side, np.array(paid)).limit(side)
+    return side * np.minimum(side * limit, side * (own + shift))
+
+
 def _leads(models: Uncertain, low: Floats, high: Floats) -> Floats:
     """[k, pair]: the most by which a pair can beat each rival, if the next values lie between."""
     if models.shared:

@@ -90,15 +90,20 @@ def _winning_rows(
         is_open &= rank > models.largest(np.where(has_won, rank, -np.inf))[state]
         if not is_open.any():
             break
-        ceiling, member, _ = models.extreme((weights[:, row] * ahead).sum(axis=0), UP)
+        ceiling, member, _ = models.extreme(_blend(models, weights, ahead), UP)
         is_open &= ceiling >= -tie
         members.append(member)
         payoffs.append(models.sums(ahead * member))
         mix = np.zeros((len(members), len(state)))
         _play(np.flatnonzero(is_open), np.array(payoffs), mix, weights)
-        p = np.where(is_open[row], (mix[:, row] * members).sum(axis=0), p)
+        p = np.where(is_open[row], _blend(models, mix, np.array(members)), p)
         lead = models.sums(ahead * p).min(axis=0)
     return p, lead >= np.minimum(-tie, models.largest(lead)[state])
+
+
+def _blend(models: Uncertain, weights: Floats, amounts: Floats) -> Floats:
+    """The mixture of `amounts` [k, outcome] under each pair's `weights` [k, pair]."""
+    return np.einsum("ko,ko->o", weights.repeat(np.diff(models.outcomes.start), axis=1), amounts)
 
 
 @njit(cache=True, nogil=True)

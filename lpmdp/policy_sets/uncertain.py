@@ -23,6 +23,8 @@ from lpmdp.policy_sets.pieces import pieces_of
 
 # Every action is compared with every other of its state, outcome by outcome if they share a row.
 MOST_COMPARISONS = 50_000_000
+# Finding the range of each probability takes a pass over all rows for each place in the longest.
+MOST_PROBING = 50_000_000
 # Values that differ by less than this share of the largest value are tied.
 TIE = 1e-9
 UP, DOWN = 1.0, -1.0
@@ -142,6 +144,11 @@ class Uncertain:
         first = self.outcomes.start[self.row]
         differs = (self.successor != self.successor[first]) | (self.reward != self.reward[first])
         return np.logical_or.reduceat(differs, self.outcomes.start[:-1])
+
+    @property
+    def can_probe(self) -> bool:
+        """Whether the two ranges that follow are cheap to find."""
+        return self.nature.longest * len(self.row) <= MOST_PROBING
 
     @cached_property
     def probability_range(self) -> tuple[Floats, Floats]:

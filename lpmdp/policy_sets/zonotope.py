@@ -18,7 +18,7 @@ from lpmdp.policy_sets.uncertain import DOWN, UP, Uncertain
 # Generators older than this many periods are merged into the newest.
 MEMORY = 8
 # The arithmetic is dense. Past these counts of operations and numbers, intervals alone are used.
-MOST_WORK, MOST_PROBING, MOST_NUMBERS = 4e9, 5e7, 1e7
+MOST_WORK, MOST_NUMBERS = 4e9, 1e7
 
 
 class Zonotope(NamedTuple):
@@ -48,11 +48,8 @@ def is_affordable(models: Uncertain) -> bool:
     """Whether the model is small enough."""
     n = models.mdp.n_states
     work = (models.horizon or 20) * MEMORY * n * (models.rivals.size + len(models.row))
-    probing, numbers = (
-        models.nature.longest * len(models.row),
-        MEMORY * n * max(n, models.mdp.n_pairs),
-    )
-    return work <= MOST_WORK and probing <= MOST_PROBING and numbers <= MOST_NUMBERS
+    numbers = MEMORY * n * max(n, models.mdp.n_pairs)
+    return work <= MOST_WORK and numbers <= MOST_NUMBERS and models.can_probe
 
 
 class Linearisation:

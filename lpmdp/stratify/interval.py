@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
@@ -18,7 +19,7 @@ from lpmdp.data.fitted import Fit
 from lpmdp.data.radii import risk_of
 from lpmdp.formulations.problem import Problem
 from lpmdp.policy_sets.recursion import extreme_values
-from lpmdp.policy_sets.screen import Screen, screen
+from lpmdp.policy_sets.screen import Screen, carried_over, screen
 from lpmdp.policy_sets.uncertain import DOWN, UP, Uncertain
 from lpmdp.solving.api import evaluate, solve
 
@@ -125,8 +126,10 @@ def benefit_interval(
     estimate = fit_x.mdp.sign * (own.values - evaluate(fit_x.mdp, criterion, pooled).values)
     if target == "population":
         mixture = between(weight * own_limits + (1 - weight) * limits_of(fit_y, risk - own_risk))
-        low, high = _shortfall(truth, screen(truth), screen(mixture).kept)
-        low = np.maximum(low, 0)
+        reference, pooling = screen(truth), screen(mixture)
+        low, high = _shortfall(truth, reference, pooling.kept)
+        earned = carried_over(mixture, pooling, truth, DOWN, -np.inf)[0]
+        low, high = np.maximum(low, 0), np.minimum(high, reference.high[0] - earned)
     else:
         reference = screen(truth, truth.only(own.policy.choice), optimal=False)
         low, high = _shortfall(truth, reference, truth.only(pooled.choice))
@@ -143,8 +146,8 @@ def _shares(fit_x: Fit, fit_y: Fit, share: float | None) -> Floats:
             "Make both with lpmdp.data.fit and one model."
         )
     if share is not None:
-        if not 0 <= share <= 1:
-            raise ModelError(f"share is {share}. Give a number from 0 to 1.")
+        if not (isinstance(share, Real) and 0 <= float(share) <= 1):
+            raise ModelError(f"share is {share!r}. Give a number from 0 to 1.")
         return np.full(len(fit_x.counts), float(share))
     both = fit_x.totals + fit_y.totals
     return np.where(both > 0, fit_x.totals / np.maximum(both, 1), 0.5)[fit_x.rows.cell_row]
@@ -182,7 +185,7 @@ def _shortfall(truth: Uncertain, reference: Screen, allowed: Bools) -> tuple[Flo
         (DOWN, reference.least_loss, reference.low),
         (UP, reference.most_loss, reference.high),
     ):
-        summed = extreme_values(truth, allowed, side, side, loss).limit(side)[0]
+        summed = extreme_values(truth, allowed, side, side, loss[:, truth.row]).limit(side)[0]
         apart = value[0] - extreme_values(truth, allowed, -side, -side).limit(-side)[0]
         end = side * np.minimum(side * summed, side * apart)
         ends.append(np.where(truth.mdp.is_terminal, 0.0, end))

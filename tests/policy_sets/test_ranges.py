@@ -9,7 +9,7 @@ import lpmdp as lp
 from lpmdp import ambiguity, policy_sets
 from lpmdp.ambiguity import Band
 from lpmdp.policy_sets import milp, narrowing, search, value_range
-from lpmdp.policy_sets.screen import screen
+from lpmdp.policy_sets.screen import carried_over, screen
 from lpmdp.policy_sets.uncertain import Uncertain
 
 TWO = lp.FiniteHorizon(2)
@@ -25,13 +25,13 @@ def no_search(monkeypatch):
 
 @pytest.mark.parametrize(
     ("chance", "exact", "outer"),
-    [(0.1, (1.2, 2.5), (1.2, 2.5)), (0.5, (2, 2.5), (1, 2.5)), (0.9, (2.5, 2.8), (0.2, 2.8))],
+    [(0.1, (1.2, 2.5), (1.2, 2.5)), (0.5, (2, 2.5), (1.7, 2.5)), (0.9, (2.5, 2.8), (0.9, 2.8))],
 )
 def test_theorem_ec2_ranges(chance, exact, outer):
     given = {"optimal_for": WIDE, "evaluated_under": CHANCES[chance]}
     quick = value_range(LINKED, TWO, **given)
     assert quick.inner == pytest.approx(exact)
-    assert quick.outer == pytest.approx(outer)
+    assert quick.outer == pytest.approx(outer)  # the screen alone reaches down to 1 and 0.2
     assert quick.exact == (exact == outer)
     proven = pickle.loads(pickle.dumps(value_range(LINKED, TWO, time_limit=30, **given)))
     assert proven.exact
@@ -135,6 +135,27 @@ def test_the_zonotope_keeps_the_screen_sharp_over_long_horizons():
     model, centre, _ = tiny(0, (10, 4, 6))
     models = Uncertain.of(model, lp.FiniteHorizon(100), Band(centre, 0.002))
     assert screen(models).kept[0].sum() <= 14 < 30 <= screen(models, tighten=False).kept[0].sum()
+
+
+@pytest.mark.parametrize("criterion", [lp.FiniteHorizon(3), lp.Discounted(0.8)], ids=repr)
+@pytest.mark.parametrize("seed", range(4))
+def test_no_member_passes_the_limit_carried_over_from_its_own_model(criterion, seed):
+    model, centre, other = tiny(seed, (4, 2, 2), per_action=seed > 1)
+    band, truth = Band(centre, 0.05), Band(0.9 * centre + 0.1 * other, 0.02)
+    models, judge = (Uncertain.of(model, criterion, given) for given in (band, truth))
+    for choice in sampled_members(model, criterion, centre, 0.05):
+        policy = models.policy(np.reshape(choice, (-1, 4)) + 2 * np.arange(4))
+        for side, nature in ((-1, "worst"), (1, "best")):
+            limit = carried_over(models, screen(models), judge, side, side * np.inf)[0]
+            found = lp.evaluate(judge.mdp, criterion, policy, ambiguity=truth, nature=nature)
+            assert (side * (limit - judge.mdp.sign * found.values) >= 0).all()
+
+
+def test_near_sets_get_a_narrow_range_where_the_zonotope_is_too_dense():
+    model, centre, _ = tiny(0, (600, 4, 3))
+    band, criterion = Band(centre, 0.01), lp.Discounted(0.95)
+    found = value_range(model, criterion, optimal_for=band, evaluated_under=band)
+    assert np.ptp(found.outer) < 5 * np.ptp(found.inner)
 
 
 def sampled_members(model, criterion, centre, width):
@@ -312,6 +333,22 @@ def test_a_large_set_is_not_listed():
     model, centre, _ = tiny(0, (6, 3, 3))
     with pytest.raises(lp.TooLargeError, match="most=5"):
         policy_sets.members(model, lp.FiniteHorizon(4), optimal_for=Band(centre, 0.5), most=5)
+
+
+def test_a_vast_set_is_refused_before_any_time_is_spent():
+    model, centre, _ = tiny(0, (60, 3, 3))
+    with pytest.raises(lp.TooLargeError, match="most=256"):
+        policy_sets.members(
+            model, lp.FiniteHorizon(8), optimal_for=Band(centre, 0.5), time_limit=1e-9
+        )
+
+
+def test_a_randomised_policy_and_a_wrong_period_are_named():
+    with pytest.raises(lp.ModelError, match="one action in each state"):
+        mdp = LINKED.mdp(CHANCES[0.5])
+        policy_sets.membership(mdp, TWO, lp.Policy.uniform(mdp), optimal_for=WIDE)
+    with pytest.raises(lp.ModelError, match="from 0 to 1"):
+        policy_sets.optimal_actions(LINKED, TWO, optimal_for=WIDE).table(2)
 
 
 def test_the_table_agrees_with_the_list_of_members():

@@ -93,6 +93,15 @@ def test_coverage_is_near_the_level_where_nothing_is_lost():
     assert 0.8 - 3 * np.sqrt(0.16 / 200) <= np.mean(hits) <= 0.92
 
 
+def test_like_groups_get_a_narrow_interval_on_a_large_model():
+    rng, shape = np.random.default_rng(0), (600, 4, 3)
+    model = lp.DisturbanceModel(rng.integers(600, size=shape), rng.random(shape))
+    p = rng.dirichlet(np.full(3, 3), 600)
+    fits = (lp.data.fit(model, rng.multinomial(50_000, p)) for _ in "xy")
+    found = benefit_interval(*fits, lp.Discounted(0.95))
+    assert found.low == 0 < found.high < 1.5  # values are near 14
+
+
 def test_a_state_without_data_counts_as_unknown():
     counts = np.round(1e6 * HIV.probabilities["slow"])
     counts[2] = 0
