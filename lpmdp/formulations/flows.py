@@ -60,17 +60,23 @@ class Flows:
         add_rows(self.block, "visiting", keys, sums, both, "==", np.zeros(len(keys)))
         return visits
 
-    def choices(self, allowed: Bools | None = None, start: Ints | None = None) -> list[list[Any]]:
+    def choices(
+        self,
+        allowed: Bools | None = None,
+        start: Ints | None = None,
+        most_visits: float | None = None,
+    ) -> list[list[Any]]:
         """Add binaries `chosen` [period][pair], which make the policy deterministic.
 
         `allowed` is a mask [period, pair], and `start` a first guess [period, state].
+        `most_visits` bounds every occupancy of a stationary problem, if the caller knows a bound.
         """
         block, mdp, keys = self.block, self.problem.mdp, self.pair_keys()
         chosen = self._chosen = add_variables(block, "chosen", keys, pyo.Binary)
         states = self.keys(self.live)
         add_rows(block, "one_action", states, self.totals(), chosen, "==", np.ones(len(states)))
         if self.occupancy:
-            most = sp.diags_array(np.repeat(self.most_visits(), mdp.n_pairs))
+            most = sp.diags_array(np.repeat(most_visits or self.most_visits(), mdp.n_pairs))
             link = sp.hstack([sp.eye_array(len(keys)), -most], format="csr")
             both = self.occupancy + chosen
             add_rows(block, "only_if_chosen", keys, link, both, "<=", np.zeros(len(keys)))

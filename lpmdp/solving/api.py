@@ -90,8 +90,9 @@ def solve(
     if deterministic and not problem.is_plain:
         from lpmdp.solving.constrained.deterministic import solve_deterministic
 
-        def by_milp() -> Solution:
-            program = _program(problem, form or "dual", deterministic=True)
+        def by_milp(most_visits: float | None = None) -> Solution:
+            program = _program(problem, form or "dual")
+            program.make_deterministic(most_visits)
             return program.solve(solver, rtol=rtol, atol=atol, **settings)
 
         if policies is not None or form == "primal":
@@ -132,8 +133,9 @@ def evaluate(
 ) -> Solution:
     """The values, occupancies and certificate of a given policy.
 
-    `policy` is a Policy, a Mixture, an array [state, action] of probabilities, a mapping from states to
-    actions, or anything else that `Policy.of` reads. The other arguments are those of `solve`.
+    `policy` is a Policy, a Mixture, an array [state, action] of probabilities, a mapping from
+    states to actions, or anything else that `Policy.of` reads. The other arguments are those of
+    `solve`.
 
     Examples
     --------

@@ -3,39 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from functools import cached_property
 from os import PathLike
-from time import perf_counter
 from typing import Any
 
+import cloudpickle
 import numpy as np
 import pyomo.environ as pyo
 
 from lpmdp.backends.highs import METHODS, Highs
 from lpmdp.backends.matrix import Basis, Matrix, Outcome, compile_model, places
 from lpmdp.backends.pyomo_solvers import run_solver
-from lpmdp.core.criteria import Average
 from lpmdp.core.errors import (
     InfeasibleError,
-    SolveError,
-    TooLargeError,
     UnsupportedError,
 )
 from lpmdp.core.policy import Policy
-from lpmdp.dp.bellman import greedy
-from lpmdp.dp.system import Tolerance
-from lpmdp.formulations.average import average_pair
 from lpmdp.formulations.components import Form, write_form
-from lpmdp.formulations.expected import with_limits
-from lpmdp.formulations.finite import finite_pair
 from lpmdp.formulations.flows import Flows, write_policy_set
 from lpmdp.formulations.labelled import Labelled
-from lpmdp.formulations.pair import LPPair
+from lpmdp.formulations.nominal import lp_pair
 from lpmdp.formulations.placement import Placement
 from lpmdp.formulations.problem import Problem
 from lpmdp.formulations.rewriting import rewrite_form
-from lpmdp.formulations.stationary import stationary_pair
 from lpmdp.solving import dynamic
 from lpmdp.solving.accuracy import checked, tolerance_of
 from lpmdp.solving.constrained.edited import solve_coupled
@@ -43,24 +33,8 @@ from lpmdp.solving.constrained.edited_primal import solve_edited_primal
 from lpmdp.solving.constrained.route import solve_by_columns
 from lpmdp.solving.constrained.runner import Runner
 from lpmdp.solving.sensitivity.changes import changed
-from lpmdp.solving.solution import Solution, SolverReport
-
-# Pyomo holds each coefficient as Python objects: about 6 GB and a minute at this limit.
-MOST_COEFFICIENTS = 20_000_000
-
-
-def lp_pair(problem: Problem) -> LPPair:
-    """The LP pair of the problem's criterion."""
-    if (count := problem.n_coefficients) > MOST_COEFFICIENTS:
-        raise TooLargeError(
-            f"This LP has about {count:,} coefficients, and a Pyomo model is limited to "
-            f"{MOST_COEFFICIENTS:,}. Call lpmdp.solve without a form or an LP solver: it reaches "
-            "the same primal and dual solution."
-        )
-    if problem.horizon is not None:
-        return with_limits(finite_pair(problem), problem)
-    make = average_pair if isinstance(problem.criterion, Average) else stationary_pair
-    return with_limits(make(problem), problem)
+from lpmdp.solving.solution import Solution
+from lpmdp.solving.unedited import solve_unedited
 
 
 class Program:
@@ -97,6 +71,13 @@ class Program:
             f"{self.model.nvariables():,} variables, {self.model.nconstraints():,} constraints>"
         )
 
+    def __getstate__(self) -> bytes:
+        # The pair, the policy's reader and the user's Pyomo rules are local functions.
+        return cloudpickle.dumps(vars(self))
+
+    def __setstate__(self, state: bytes) -> None:
+        vars(self).update(cloudpickle.loads(state))
+
     @property
     def occupancy(self) -> Labelled:
         """The dual's variables by (state, action). With a finite horizon they go by
@@ -118,14 +99,18 @@ class Program:
         family = (self.pair.rows if self.form == "dual" else self.pair.columns)[0]
         return Labelled(family, self.problem.mdp, self.components.variables)
 
-    def make_deterministic(self) -> None:
-        """Add binaries `deterministic.chosen`, with which each state plays one action."""
+    def make_deterministic(self, most_visits: float | None = None) -> None:
+        """Add binaries `deterministic.chosen`, with which each state plays one action.
+
+        `most_visits` caps every occupancy of a stationary problem. By default it is the most that
+        any policy reaches.
+        """
         if self.form != "dual" or self.problem.policies is not None:
             raise UnsupportedError("deterministic=True needs form='dual' and no policy set.")
         self.model.deterministic = pyo.Block()
         occupancy = self.components.variables[: self.pair.rows[0].size]
         flows = Flows(self.model.deterministic, self.problem, occupancy)
-        flows.choices()
+        flows.choices(most_visits=most_visits)
         self.read_policy = flows.policy
 
     def update(self, *, reward: Any = None, bounds: Mapping[str, float] | None = None) -> None:
@@ -193,7 +178,7 @@ class Program:
             runner = Runner(self, placement, solver or "highs", is_warm, settings)
             is_coupled = self.form == "dual" or is_unedited
             return (solve_coupled if is_coupled else solve_edited_primal)(runner, tolerance)
-        solution = self._solve_unedited(placement, solver or "highs", is_warm, settings, tolerance)
+        solution = solve_unedited(self, placement, solver or "highs", is_warm, settings, tolerance)
         return checked(solution, tolerance)
 
     def run(
@@ -231,42 +216,3 @@ class Program:
                     variable.set_value(value, skip_validation=True)
         if outcome.duals is not None:
             self.model.dual.update(zip(matrix.constraints, outcome.duals.tolist(), strict=True))
-
-    def _solve_unedited(
-        self,
-        placement: Placement,
-        solver: str,
-        is_warm: bool,
-        options: Mapping[str, Any],
-        tolerance: Tolerance,
-    ) -> Solution:
-        """Policy iteration either supplies the basis, or takes over from the solver's policy. It
-        completes the states without start mass, and restores what the solver's tolerances lost."""
-        problem, began = self.problem, perf_counter()
-        basis = self.last_basis(placement.matrix) if is_warm else None
-        answer = dynamic.find_answer(problem, tolerance) if is_warm and basis is None else None
-        basis = basis if answer is None else placement.basis(answer.choice)
-        outcome = self.run(placement.matrix, solver, basis, options)
-        if outcome.status == "limit":
-            raise SolveError(
-                f"{solver} stopped early: {outcome.message}. Raise the limit, or name no solver.",
-                outcome.status,
-            )
-        if answer is None:
-            start, (primal, _) = None, placement.read(outcome)
-            if primal is not None and problem.horizon is None and np.isfinite(primal).all():
-                start = greedy(problem.system, problem.mdp.sign * self.pair.values(primal))
-            answer = dynamic.find_answer(problem, tolerance, start=start)
-        matrix = placement.matrix
-        claimed = None if outcome.x is None else float(matrix.cost @ outcome.x + matrix.offset)
-        report = SolverReport(
-            *(solver, outcome.iterations, perf_counter() - began, outcome.status, self.form),
-            warm_start=is_warm,
-            objective=claimed,
-        )
-        solution = dynamic.as_solution(problem, answer, report)
-        worth = np.atleast_2d(answer.values)[0] if answer.gain is None else answer.gain
-        allowed = answer.error + tolerance.allowed(problem.initial @ np.abs(worth))
-        if outcome.status == "optimal" and abs(solution.objective - (claimed or 0.0)) <= allowed:
-            return solution
-        return replace(solution, solver=replace(report, repaired=True))

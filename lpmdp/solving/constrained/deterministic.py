@@ -1,8 +1,9 @@
 """The best deterministic policy under side constraints, which is NP-hard to find.
 
-A MILP does it where a constant ties occupancies to binary choices. No such constant exists if a
-policy can cycle under `Total`, and the MILP is loose for multichain policies under `Average`. There
-the same search is run by branching on actions, with column generation for the bounds.
+A MILP does it where a constant ties occupancies to binary choices. No such constant exists under
+`Total` if the constraints let a policy cycle without limit, and the MILP is loose for multichain
+policies under `Average`. There the same search is run by branching on actions, with column
+generation for the bounds.
 """
 
 from __future__ import annotations
@@ -36,14 +37,14 @@ MOST_CONFIRMED = 24
 def solve_deterministic(
     problem: Problem,
     tolerance: Tolerance,
-    by_milp: Callable[[], Solution],
+    by_milp: Callable[[float | None], Solution],
     time_limit: float | None,
 ) -> ConstrainedSolution:
     """By the MILP if its answer can be certified, and otherwise by branching."""
     solution: Solution | None = None
     is_doubtful = has_rare_moves(problem)
     try:
-        solution = by_milp()
+        solution = by_milp(_most_visits(problem))
     except InfeasibleError:
         if not is_doubtful:
             raise _infeasible(problem, tolerance) from None
@@ -60,6 +61,19 @@ def solve_deterministic(
     activity = solution.evidence.activity[: len(problem.constraints)]
     changes = {"activity": activity, "duals": activity * np.nan, "variables": {}, "coupling": None}
     return replace(solution, evidence=replace(solution.evidence, **changes))  # type: ignore[arg-type]
+
+
+def _most_visits(problem: Problem) -> float | None:
+    """Under `Total`, the most steps that a feasible policy takes, if the constraints limit them."""
+    coupling = Coupling.of(problem)
+    oracle = Oracle(problem, coupling.counted)
+    if not oracle.is_total or oracle.free[1].any():
+        return None
+    steps = replace(coupling.aimless(), reward=np.ones(len(coupling.reward)))
+    try:
+        return 1.001 * generate(steps, oracle, Tolerance(1e-4)).bound
+    except (Conflict, SolveError):
+        return None
 
 
 def _infeasible(problem: Problem, tolerance: Tolerance) -> InfeasibleError:
@@ -83,11 +97,7 @@ def _branch(problem: Problem, tolerance: Tolerance, time_limit: float) -> Constr
     bound, offer, visited = -np.inf, None, 0
     while nodes and not (best and best.attains(-nodes[0][0], tolerance)):
         if (visited := visited + 1) > MOST_NODES or perf_counter() - began > time_limit:
-            raise SolveError(
-                f"The search for a deterministic policy stopped after {visited - 1:,} nodes. "
-                "Allow randomising, or use a smaller model.",
-                "limit",
-            )
+            raise _stopped(visited - 1, best, -nodes[0][0])
         *_, allowed, inherited = heapq.heappop(nodes)
         oracle = Oracle(problem, coupling.counted, allowed)
         pool = [c for c in inherited if not (_plays(c, n_pairs) & ~allowed).any()]
@@ -120,6 +130,19 @@ def _branch(problem: Problem, tolerance: Tolerance, time_limit: float) -> Constr
     bound = max(bound, -nodes[0][0]) if nodes else bound
     report = SolverReport("branch-and-bound", visited, perf_counter() - began)
     return certified(best, bound, np.zeros(len(coupling.low)), offer, report, tolerance)
+
+
+def _stopped(visited: int, best: Trial | None, bound: float) -> SolveError:
+    remedy = "Allow randomising, or use a smaller model."
+    if best is not None and np.isfinite(bound):
+        sign = best.coupling.sign
+        remedy = (
+            f"The best so far earns {sign * best.value:.6g}, and none beats {sign * bound:.6g}. "
+            f"Accept it with atol={2.1 * (bound - best.value):.2g}, or allow randomising."
+        )
+    return SolveError(
+        f"The search for a deterministic policy stopped after {visited:,} nodes. {remedy}", "limit"
+    )
 
 
 def _plays(column: Column, n_pairs: int) -> Bools:

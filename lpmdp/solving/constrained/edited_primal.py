@@ -29,6 +29,10 @@ def solve_edited_primal(runner: Runner, tolerance: Tolerance) -> ConstrainedSolu
     program, placement, matrix = runner.program, runner.placement, runner.matrix
     problem, sign = program.problem, program.problem.mdp.sign
     outcome = runner.solve(program.last_basis(matrix) if runner.is_warm else None)
+    repaired = False
+    if not runner.has_integers:
+        outcome = runner.confirmed(matrix, outcome)
+        repaired = outcome is not runner.first
     found = runner.checked(outcome)
     primal, dual = placement.read(outcome)
     assert primal is not None and dual is not None
@@ -76,6 +80,7 @@ def solve_edited_primal(runner: Runner, tolerance: Tolerance) -> ConstrainedSolu
         variables={matrix.variables[j].name: float(outcome.x[j]) for j in columns},
         values=values,
     )
+    report = runner.report(repaired, "another of HiGHS's methods")
     return ConstrainedSolution.around(
-        trial.evaluated, error=error, solver=runner.report(), evidence=evidence
+        trial.evaluated, error=error, solver=report, evidence=evidence
     )

@@ -12,10 +12,11 @@ from lpmdp.core.arrays import Bools, Floats, Ints
 from lpmdp.core.criteria import Average, Total
 from lpmdp.core.errors import InfeasibleError
 from lpmdp.core.structure import end_components, steps_to
-from lpmdp.dp.average import long_run, solve_average
+from lpmdp.dp.average import solve_average
 from lpmdp.dp.backward import solve_finite
 from lpmdp.dp.chain import Chain, Strategy, policy_rows
 from lpmdp.dp.discounted import solve_discounted
+from lpmdp.dp.long_run import long_run
 from lpmdp.dp.pivoting import cycling_states, solve_exactly
 from lpmdp.dp.system import STOP, Answer, System, Tolerance
 from lpmdp.dp.total import stopping_policy

@@ -13,9 +13,8 @@ import pandas as pd
 from lpmdp.core.arrays import Floats
 from lpmdp.core.errors import UnsupportedError
 from lpmdp.solving.constrained.coupling import Coupling
-from lpmdp.solving.constrained.curve import Curve, Piece
-from lpmdp.solving.constrained.oracle import Column, Oracle
-from lpmdp.solving.constrained.vertex import spare_pairs
+from lpmdp.solving.constrained.oracle import Column
+from lpmdp.solving.constrained.slopes import Slopes
 from lpmdp.solving.mixed import MixedCertificate, MixedSolution
 
 # Finding a slope at a kink takes several solves, which is done unasked for this many rows.
@@ -115,8 +114,8 @@ class ConstrainedSolution(MixedSolution):
         """
         prices = self.duals.rename("shadow_price").copy()
         if self.evidence.coupling is not None and len(prices) <= MOST_PRICED:
-            for row in self._possible_kinks:
-                slopes = (self._piece(row, side).slope for side in (1.0, -1.0))
+            for row in self._slopes.tight if self._slopes.basis is None else ():
+                slopes = (self._slopes.piece(row, side).slope for side in (1.0, -1.0))
                 prices.iloc[row] = next(filter(np.isfinite, slopes), prices.iloc[row])
         return prices
 
@@ -127,7 +126,7 @@ class ConstrainedSolution(MixedSolution):
         They differ at a kink. A slope is infinite on a side where the problem is infeasible.
         """
         rows = range(len(self.duals))
-        slopes = [[self._piece(row, side).slope for side in (-1.0, 1.0)] for row in rows]
+        slopes = [[self._slopes.piece(row, side).slope for side in (-1.0, 1.0)] for row in rows]
         return pd.DataFrame(slopes, self.duals.index, ["left", "right"])
 
     @property
@@ -135,8 +134,8 @@ class ConstrainedSolution(MixedSolution):
         """By constraint: the `low` and `high` bound between which its shadow `price` holds."""
         table = []
         for row in range(len(self.duals)):
-            left, right = self._piece(row, -1.0), self._piece(row, 1.0)
-            coupling, level = self._coupling, self.expected.iloc[row]
+            left, right = self._slopes.piece(row, -1.0), self._slopes.piece(row, 1.0)
+            coupling, level = self._slopes.coupling, self.expected.iloc[row]
             bound = min(coupling.low[row], coupling.high[row], key=lambda end: abs(end - level))
             price = right.slope if right.length else left.slope
             holds_left = np.isclose(left.slope, price, rtol=1e-6, atol=0)
@@ -144,39 +143,14 @@ class ConstrainedSolution(MixedSolution):
             table.append([bound, price, low, bound + right.length])
         return pd.DataFrame(table, self.duals.index, ["bound", "price", "low", "high"])
 
-    @property
-    def _coupling(self) -> Coupling:
+    @cached_property
+    def _slopes(self) -> Slopes:
         if self.evidence.coupling is None:
             raise UnsupportedError(
                 "Slopes need a linear program over the occupancies of all policies, without "
                 "integer variables. Solve again with other bounds instead."
             )
-        return self.evidence.coupling
-
-    @cached_property
-    def _possible_kinks(self) -> list[int]:
-        """The tight rows, unless the policy has one spare pair for each, as at a proper vertex."""
-        coupling, x = self._coupling, self.occupancy_array.ravel()
-        level, y = self.expected.to_numpy(), self.variables.to_numpy()
-        room = np.minimum(coupling.high - level, level - coupling.low)
-        tight = np.flatnonzero((room <= coupling.leeway(x, y)) | (self.duals.to_numpy() != 0))
-        if len(self.parts) == 1 and not len(y) and self.duals.iloc[tight].all():
-            spare, _ = spare_pairs(self.policy, x)
-            if len(spare) == len(tight) and (self.policy.weights.ravel()[spare] > 1e-7).all():
-                return []
-        return tight.tolist()
-
-    @cached_property
-    def _pieces(self) -> dict[tuple[int, float], Piece]:
-        return {}
-
-    def _piece(self, row: int, side: float) -> Piece:
-        if (row, side) not in self._pieces:
-            coupling = self._coupling
-            curve = Curve(coupling, Oracle(self.problem, coupling.counted), row, self.evidence.pool)
-            slope, length = curve.piece(side)
-            self._pieces[row, side] = Piece(coupling.sign * slope + 0.0, length)
-        return self._pieces[row, side]
+        return Slopes(self, self.evidence.coupling)
 
     @property
     def variables(self) -> pd.Series:

@@ -29,10 +29,22 @@ RAREST_EXIT = 1e-6
 RARE = 1e-4
 CAUTIOUS = {"presolve": "off", "small_matrix_value": 1e-9, "mip_rel_gap": 0.0, "mip_abs_gap": 0.0}
 CAUTIOUS_GAP = 1e-7
+# Where occupancies span many orders of magnitude, a method can end on a basis that is all but
+# singular. Another often ends on a better one.
+RETRIES: tuple[tuple[str, dict[str, Any]], ...] = (
+    ("simplex", {"presolve": "off"}),
+    ("primal-simplex", {"presolve": "off"}),
+    ("ipm", {"presolve": "off", "run_crossover": "off", "ipm_optimality_tolerance": 1e-12}),
+)
 
 
 def has_rare_moves(problem: Problem) -> bool:
     return any(((m.P.data > 0) & (m.P.data < RARE)).any() for m in set(problem.periods))
+
+
+def _holds(matrix: Matrix, outcome: Outcome) -> bool:
+    found = residuals(matrix, outcome)
+    return found.error <= DOUBTFUL * found.size
 
 
 class Runner:
@@ -72,7 +84,22 @@ class Runner:
         )
         self.relaxation = replace(self.matrix, is_integer=np.zeros_like(is_integer))
         self.matrix, self.bound = replace(self.relaxation, low=low, high=high), outcome.bound
-        return self._run(self.matrix, "highs", None, {})
+        return self.confirmed(self.matrix)
+
+    def confirmed(self, matrix: Matrix, outcome: Outcome | None = None) -> Outcome:
+        """An answer to an LP that meets the optimality conditions, if any method finds one.
+
+        Otherwise it is the first answer, which is `outcome` if one is given.
+        """
+        first = outcome or self._run(matrix, "highs", None, {})
+        if first.status in ("infeasible", "unbounded") or _holds(matrix, first):
+            return first
+        for method, options in RETRIES:
+            options = {**options, **{k: v for k, v in self.options.items() if k == "time_limit"}}
+            if _holds(matrix, other := self._run(matrix, method, None, options)):
+                return other
+        self.program.load(matrix, first)
+        return first
 
     def _run(
         self, matrix: Matrix, solver: str, basis: Basis | None, options: Mapping[str, Any]
@@ -88,21 +115,20 @@ class Runner:
         self.program.load(matrix, outcome)
         return outcome
 
-    def report(self, repaired: bool = False) -> SolverReport:
+    def report(self, repaired: bool, finisher: str = "column generation") -> SolverReport:
         first, matrix = self.first, self.matrix
         claimed = None if first.x is None else float(matrix.cost @ first.x + matrix.offset)
         return SolverReport(
             *(self.solver, first.iterations, perf_counter() - self.began, first.status),
             *(self.program.form, self.was_warm, claimed, repaired),
-            finisher="column generation",
+            finisher=finisher,
         )
 
     def checked(self, outcome: Outcome) -> Residuals:
         """The residuals of an answer that meets the optimality conditions."""
-        found = residuals(self.matrix, outcome)
-        if found.error <= DOUBTFUL * found.size:
-            return found
-        raise self.failure(outcome)
+        if not _holds(self.matrix, outcome):
+            raise self.failure(outcome)
+        return residuals(self.matrix, outcome)
 
     def failure(self, outcome: Outcome) -> SolveError:
         """The error for an answer that could not be certified."""
@@ -138,15 +164,13 @@ class Runner:
             np.zeros(n, dtype=bool),
         )
         scaled = Scaled(matrix, ~matrix.is_integer)
-        found = residuals(matrix, scaled.restore(Highs(scaled.matrix, options=PRECISE).run()))
-        return found.error <= DOUBTFUL * found.size
+        return _holds(matrix, scaled.restore(Highs(scaled.matrix, options=PRECISE).run()))
 
     def search_bound(self) -> float:
         """The search's bound. It is the solver's word, so the solver must first pass a test: the
         same matrix without integrality, checked by its residuals."""
-        outcome = self._run(self.relaxation, "highs", None, {})
-        found = residuals(self.relaxation, outcome)
-        passes = found.error <= DOUBTFUL * found.size or outcome.status == "unbounded"
+        outcome = self.confirmed(self.relaxation)
+        passes = _holds(self.relaxation, outcome) or outcome.status == "unbounded"
         if self.placement.is_dual and (visits := self.placement.read(outcome)[1]) is not None:
             passes = passes and visits.max() <= 1 / RAREST_EXIT
         if self.bound is None or not passes or not self.is_well_scaled():

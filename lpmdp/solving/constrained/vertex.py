@@ -14,9 +14,11 @@ from lpmdp.core.arrays import Floats, Ints
 from lpmdp.core.errors import SolveError
 from lpmdp.core.policy import Policy
 from lpmdp.dp.system import Tolerance
+from lpmdp.solving.constrained.coupling import Coupling
 from lpmdp.solving.constrained.generation import Conflict, Plan, generate
 from lpmdp.solving.constrained.oracle import Oracle
 from lpmdp.solving.constrained.realising import Trial, lotteries, policy_from, try_out
+from lpmdp.solving.solution import Solution
 
 # Each spare pair costs one evaluation, so more than this are first thinned out in bulk.
 MOST_SPARE = 40
@@ -32,6 +34,28 @@ def spare_pairs(policy: Policy, x: Floats) -> tuple[Ints, Ints]:
     _, first, group = np.unique(state, return_index=True, return_inverse=True)
     main = played[first][group]
     return played[played != main], main[played != main]
+
+
+def spare_effects(solution: Solution, coupling: Coupling, spare: Ints, main: Ints) -> Floats:
+    """A column for doubling each spare occupancy while the others stay: the relative changes in
+    the spare and the main occupancies, then the changes in the rows and in the objective.
+
+    Changing one state's probabilities moves all occupancies along a line, so one evaluation for
+    each spare pair gives them exactly.
+    """
+    x, both = np.nan_to_num(solution.occupancy_array.ravel(), posinf=0.0), np.append(spare, main)
+
+    def effect(pair: int) -> Floats:
+        halved = solution.policy.weights.ravel().copy()
+        halved[pair] /= 2
+        moved = replace(solution, policy=policy_from(solution.problem, [halved])).occupancy_array
+        change = np.nan_to_num(moved.ravel(), posinf=0.0) - x
+        return np.r_[change[both] / x[both], coupling.rows @ change, coupling.reward @ change]
+
+    effects = np.array([effect(pair) for pair in spare]).reshape(
+        -1, len(both) + len(coupling.low) + 1
+    )
+    return np.linalg.solve(effects[:, : len(spare)], effects).T
 
 
 def at_vertex(trial: Trial, plan: Plan, oracle: Oracle, tolerance: Tolerance) -> Trial:
@@ -70,8 +94,7 @@ def _thinned(trial: Trial, plan: Plan, oracle: Oracle) -> Policy:
 
 
 def _pivoted(trial: Trial, plan: Plan, oracle: Oracle) -> Policy:
-    """Solve the LP in the spare pairs alone. Changing one state's probabilities moves all
-    occupancies along a line, so one evaluation gives each spare pair's column exactly."""
+    """Solve the LP in the spare pairs alone."""
     coupling, solution = trial.coupling, trial.evaluated.parts[0][1]
     x, weights = np.nan_to_num(trial.x, posinf=0.0), solution.policy.weights.ravel().copy()
     spare, main = spare_pairs(solution.policy, x)
@@ -81,18 +104,9 @@ def _pivoted(trial: Trial, plan: Plan, oracle: Oracle) -> Policy:
         return solution.policy
     both = np.concatenate([spare, main])
 
-    def effect(pair: int) -> Floats:
-        halved = weights.copy()
-        halved[pair] /= 2
-        moved = replace(solution, policy=policy_from(oracle.problem, [halved])).occupancy_array
-        change = np.nan_to_num(moved.ravel(), posinf=0.0) - x
-        return np.r_[change[both] / x[both], coupling.rows @ change, coupling.reward @ change]
-
     flow = np.zeros(0)
     if m := len(spare):
-        # The variables become the relative changes in the spare occupancies.
-        effects = np.array([effect(pair) for pair in spare])
-        effects = np.linalg.solve(effects[:, :m], effects).T
+        effects = spare_effects(solution, coupling, spare, main)
         scale = np.abs(effects).max(axis=1).clip(min=np.finfo(float).tiny)
         scale[: len(both)] = 1.0
         activity = coupling.activity(x, trial.y)

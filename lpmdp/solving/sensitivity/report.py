@@ -16,6 +16,7 @@ from lpmdp.dp.pivoting import cycling_states
 from lpmdp.dp.system import STOP
 from lpmdp.solving.constrained.realising import is_own
 from lpmdp.solving.constrained.result import ConstrainedSolution
+from lpmdp.solving.constrained.slopes import reduced_costs
 from lpmdp.solving.sensitivity.ranging import coupled_ranges, plain_ranges
 from lpmdp.solving.solution import Solution
 
@@ -68,18 +69,12 @@ class Sensitivity:
         horizon adds the period as a first level. Under `Average` they are on the scale of the
         bias, and infinite for an action that gives up gain for good.
         """
-        problem, mdp, values = self._problem, self._problem.mdp, np.atleast_2d(self._values)
-        later = values[1:] if problem.horizon else values
-        steps = zip(problem.periods, values, later, strict=False)
-        discount = problem.criterion.discount
-        found = np.concatenate(
-            [m.reward + discount * (m.P @ w) - v[m.pair_state] for m, v, w in steps]
-        )
-        found -= self._charge
+        problem, mdp = self._problem, self._problem.mdp
+        found = reduced_costs(problem, self._values, self._gain) - self._charge
         if (gain := self._gain) is not None:
             drift = mdp.sign * (mdp.P @ gain - gain[mdp.pair_state])
             loses = drift < -4 * self.solution.error - 1e-12 * np.abs(gain).max()
-            found = np.where(loses, -mdp.sign * np.inf, found - gain[mdp.pair_state])
+            found = np.where(loses, -mdp.sign * np.inf, found)
         each = [
             pd.Series(row, mdp.pairs, name="advantage") for row in found.reshape(-1, mdp.n_pairs)
         ]

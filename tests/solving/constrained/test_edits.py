@@ -1,5 +1,7 @@
 """Programs that the user edited."""
 
+import pickle
+
 import numpy as np
 import pyomo.environ as pyo
 import pytest
@@ -122,7 +124,7 @@ def test_a_harmless_edit_of_a_hard_model_is_right_or_says_that_it_cannot_tell(na
             solution = program.solve()
         except lp.SolveError as error:
             assert type(error) is lp.SolveError and domain is pyo.Binary
-            assert name.startswith(("rare", "discount_1e", "streak", "queue", "two_wells"))
+            assert name.startswith(("rare", "discount_1e", "streak"))
         else:
             assert [solution.objective, solution.policy_value] == pytest.approx(
                 [best] * 2, rel=1e-6, abs=0
@@ -147,3 +149,24 @@ def test_an_update_keeps_the_model_and_the_basis(form, is_capped):
     assert again.solver.objective == pytest.approx(fresh.objective, rel=1e-9)
     assert again.solver.iterations < first.solver.iterations / 4
     assert lp.resolve(first, **change).objective == pytest.approx(fresh.objective, rel=1e-9)
+
+
+def test_an_edited_value_lp_is_solved_where_occupancies_underflow():
+    mdp, criterion, _ = load("queue20_average")
+    program = lp.build(mdp, criterion, "primal")
+    program.model.idle = pyo.Constraint(expr=program.value[mdp.states[0]] <= 1e6)
+    solution = program.solve()
+    assert [solution.objective, solution.policy_value] == pytest.approx([0.49875] * 2)
+
+
+@pytest.mark.parametrize("deterministic", [False, True])
+def test_a_program_pickles_with_its_edits(deterministic):
+    program = lp.build(FOREST, DISCOUNTED, deterministic=deterministic)
+    program.model.cap = pyo.Constraint(rule=lambda m: m.occupancy[2, "wait"] <= 2)
+    first = program.solve().objective
+    copy = pickle.loads(pickle.dumps(program))
+    assert copy.solve().objective == pytest.approx(first)
+    for state in FOREST.states:
+        copy.occupancy[state, "wait"].fix(0)
+    assert copy.solve().objective == pytest.approx(ALWAYS_CUT)
+    assert program.solve().objective == pytest.approx(first)

@@ -211,3 +211,41 @@ def test_the_command_takes_constraints(tmp_path):
     case = "constrained_no_stationary_optimum", {("a", "stay"): 1}, "--constraint", "down<=0.5"
     mixture = json.loads(run(*case, "--json", "--initial", "a"))["policy"]
     assert [part["chance"] for part in mixture] == pytest.approx([0.5, 0.5])
+
+
+@pytest.mark.parametrize("criterion", [lp.Discounted(0.95), lp.Average()])
+def test_a_cap_that_is_zero_but_for_rounding_is_met(criterion):
+    mdp = lp.models.inventory()
+    usual = np.bincount(mdp.pair_action, lp.solve(mdp, criterion).occupancy_array).argmax()
+    cost = lp.Expected(mdp.pair_action == usual)
+    tiny, none = (lp.solve(mdp, criterion, constraints={"c": cost <= b}) for b in (5e-34, 0))
+    assert tiny.objective == pytest.approx(none.objective)
+
+
+def test_a_cap_on_steps_lets_the_milp_handle_a_model_with_cycles():
+    P = np.array([[1.0, 0], [0.9, 0.1], [0.5, 0.5], [0, 1]])
+    mdp = lp.MDP.from_pairs([0] * 4, range(4), P, [1, 1, 1, 1], initial={0: 1})
+    limits = {"steps": lp.Expected(np.ones(4)) <= 9}
+    solution = lp.solve(mdp, lp.Total(), constraints=limits, deterministic=True)
+    assert (solution.objective, solution.solver.form) == (pytest.approx(2), "dual")
+
+
+@pytest.mark.parametrize("criterion", [lp.Discounted(0.9), lp.Average(), lp.FiniteHorizon(4)])
+def test_a_price_holds_to_the_ends_of_its_range_and_no_further(criterion):
+    mdp = lp.models.random_mdp(20)
+    costs = np.random.default_rng(1).random((3, mdp.n_pairs))
+    visits = np.atleast_2d(lp.solve(mdp, criterion).occupancy_array).sum(axis=0)
+    a, b, c = costs @ visits * [0.9, 1.05, 1.1]
+    first, second, third = map(lp.Expected, costs)
+    limits = {"a": first <= a, "b": second >= b, "c": third <= c}
+    solution = lp.solve(mdp, criterion, constraints=limits)
+    for name, (bound, price, *ends) in solution.bound_ranges.iterrows():
+        for side, end in zip((-1, 1), np.clip(ends, -1e3, 1e3), strict=True):
+            loss = [
+                solution.objective
+                + price * (moved - bound)
+                - lp.resolve(solution, bounds={name: moved}).objective
+                for moved in (end, end + side * 0.01 * bound)
+            ]
+            assert abs(loss[0]) < 1e-8
+            assert abs(end) == 1e3 or loss[1] > 1e-7

@@ -1,0 +1,116 @@
+"""How the optimum responds to each bound: its slope on either side, and how far that holds."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from lpmdp.core.arrays import Floats, Ints
+from lpmdp.formulations.problem import Problem
+from lpmdp.solving.constrained.coupling import Coupling
+from lpmdp.solving.constrained.curve import Curve, Piece
+from lpmdp.solving.constrained.oracle import Oracle
+from lpmdp.solving.constrained.realising import is_own, state_totals
+from lpmdp.solving.constrained.vertex import spare_effects, spare_pairs
+
+if TYPE_CHECKING:
+    from lpmdp.solving.constrained.result import ConstrainedSolution
+
+# A pair ties with those played if its reduced cost is within this share of the values.
+TIED = 1e-10
+
+
+class Slopes:
+    """A ratio test gives them at a vertex without ties. Elsewhere the curve is traced."""
+
+    def __init__(self, solution: ConstrainedSolution, coupling: Coupling) -> None:
+        self.solution, self.coupling = solution, coupling
+        self.x, self.y = solution.occupancy_array.ravel(), solution.variables.to_numpy()
+        self.level, self.duals = solution.expected.to_numpy(), solution.duals.to_numpy()
+        room = np.minimum(coupling.high - self.level, self.level - coupling.low)
+        self.tight = np.flatnonzero((room <= coupling.leeway(self.x, self.y)) | (self.duals != 0))
+        self._pieces: dict[tuple[int, float], Piece] = {}
+
+    @cached_property
+    def basis(self) -> tuple[Ints, Ints] | None:
+        """The spare and the main pairs, if there is one spare for each tight row: no kink."""
+        solution = self.solution
+        if len(solution.parts) > 1 or len(self.y) or not self.duals[self.tight].all():
+            return None
+        spare, main = spare_pairs(solution.policy, self.x)
+        is_clear = (solution.policy.weights.ravel()[spare] > 1e-7).all()
+        return (spare, np.unique(main)) if is_clear and len(spare) == len(self.tight) else None
+
+    def piece(self, row: int, side: float) -> Piece:
+        """The stretch toward higher (1) or lower (-1) bounds, with its slope in the user's sign."""
+        if (row, side) not in self._pieces:
+            coupling, solution = self.coupling, self.solution
+            if self._rates is None:
+                oracle = Oracle(solution.problem, coupling.counted)
+                slope, length = Curve(coupling, oracle, row, solution.evidence.pool).piece(side)
+            else:
+                slope, length = self._by_ratios(self._rates, row, side)
+            self._pieces[row, side] = Piece(coupling.sign * slope + 0.0, length)
+        return self._pieces[row, side]
+
+    def _by_ratios(self, rates: Floats, row: int, side: float) -> Piece:
+        """The basis holds until one of its pairs drops out or another row becomes tight."""
+        below, above = self.level - self.coupling.low, self.coupling.high - self.level
+        if row not in self.tight:
+            return Piece(0.0, float((above if side < 0 else below)[row]))
+        rate, is_slack = (
+            side * rates[:, np.searchsorted(self.tight, row)],
+            np.ones(len(below), bool),
+        )
+        is_slack[self.tight] = False
+        pairs, rows = np.split(rate[:-1], [-len(below)])
+        use = np.append(
+            -pairs, (np.abs(rows) / np.where(rows > 0, above, below).clip(1e-300))[is_slack]
+        )
+        return Piece(float(side * rate[-1]), 1 / use.max() if use.max() > 0 else np.inf)
+
+    @cached_property
+    def _rates(self) -> Floats | None:
+        """As `spare_effects`, but per unit rise of each tight row's bound."""
+        if self.basis is None or self._has_ties():
+            return None
+        try:
+            effects = spare_effects(self.solution.parts[0][1], self.coupling, *self.basis)
+        except np.linalg.LinAlgError:
+            return None
+        on_rows = effects[-1 - len(self.level) : -1]
+        square, sizes = on_rows[self.tight], self.coupling.sizes @ self.x
+        # A row that the spare pairs barely move would be ranged by its rounding errors.
+        least = np.linalg.svd(square / sizes[self.tight, None].clip(1e-300), compute_uv=False)
+        if least.min(initial=1.0) < 1e-8:
+            return None
+        on_rows[np.abs(on_rows) < 1e-13 * sizes[:, None]] = 0.0
+        rates = effects @ np.linalg.inv(square)
+        prices = self.coupling.sign * self.duals[self.tight]
+        return rates if np.allclose(rates[-1], prices, rtol=1e-5, atol=0) else None
+
+    def _has_ties(self) -> bool:
+        """Whether other occupancies may be optimal at the same prices."""
+        problem, evidence, coupling = self.solution.problem, self.solution.evidence, self.coupling
+        oracle, is_reached = (
+            Oracle(problem, coupling.counted),
+            state_totals(problem.mdp, self.x) > 0,
+        )
+        if not is_own(coupling, problem) or (oracle.is_total and oracle.free[1].any()):
+            return True
+        if evidence.gain is not None and (not is_reached.all() or np.ptp(evidence.gain) > 0):
+            return True
+        margin = reduced_costs(problem, evidence.values, evidence.gain) - self.duals @ coupling.rows
+        margin = np.abs(margin)
+        noise = 100 * margin[self.x > 0].max(initial=0) + TIED * np.abs(evidence.values).max()
+        return bool((margin[is_reached & (self.x == 0)] <= noise).any())
+
+
+def reduced_costs(problem: Problem, values: Floats, gain: Floats | None) -> Floats:
+    """By occupancy: its reward and what follows it, less its state's value and gain."""
+    values, discount = np.atleast_2d(values), problem.criterion.discount
+    steps = zip(problem.periods, values, values[1:] if problem.horizon else values, strict=False)
+    found = np.concatenate([m.reward + discount * (m.P @ w) - v[m.pair_state] for m, v, w in steps])
+    return found if gain is None else found - gain[problem.mdp.pair_state]
