@@ -1,98 +1,20 @@
 """Average reward by Howard's policy iteration, with any number of recurrent classes."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 
 import numpy as np
 
 from lpmdp.core.arrays import EPS, Floats, Ints, frozen
 from lpmdp.core.errors import SolveError
-from lpmdp.core.structure import recurrent_classes
 from lpmdp.dp.bellman import advantages
-from lpmdp.dp.chain import Chain, Strategy, policy_rows
+from lpmdp.dp.chain import Strategy
 from lpmdp.dp.discounted import warm_up
-from lpmdp.dp.pivoting import METHOD, STEER_FROM, TOO_LONG, first_tied, switch
+from lpmdp.dp.long_run import LongRun, long_run
+from lpmdp.dp.pivoting import METHOD, STEER_FROM, TOO_LONG, first_tied, solve_exactly, switch
 from lpmdp.dp.precise import solve_precisely
 from lpmdp.dp.steering import is_due, steered
 from lpmdp.dp.system import STOP, Answer, System, Tolerance
-
-
-@dataclass(frozen=True, eq=False)
-class LongRun:
-    """One policy in the long run. Each recurrent class has an anchor state, and `chain` stops at
-    the anchors. `share` is the stationary distribution within each class."""
-
-    system: System
-    choice: Ints
-    label: Ints
-    anchors: Ints
-    chain: Chain
-    share: Floats
-
-    def class_means(self, amounts: Floats) -> Floats:
-        return np.bincount(self.label + 1, self.share * amounts)[1:].astype(float)
-
-    def spread(self, by_class: Floats) -> Floats:
-        """For each state, the expected entry of the class that it ends up in."""
-        if (by_class == by_class[0]).all():
-            return np.full(len(self.label), by_class[0])
-        at_anchors = np.zeros(len(self.label))
-        at_anchors[self.anchors] = by_class
-        return np.where(self.label >= 0, by_class[self.label], self.chain.solve(at_anchors))
-
-    def gain_of(self, reward: Floats) -> Floats:
-        """The policy's gain for any reward over pairs."""
-        return self.spread(self.class_means(np.where(self.choice == STOP, 0, reward[self.choice])))
-
-    @cached_property
-    def gain(self) -> Floats:
-        return self.gain_of(self.system.reward)
-
-    def gain_noise(self, system: System) -> Floats:
-        """The rounding to expect in the gain."""
-        return 4 * self.chain.accuracy * self.gain_of(np.abs(system.reward))
-
-    @cached_property
-    def bias(self) -> Floats:
-        """The bias that averages to 0 on each recurrent class."""
-        excess = np.where(self.chain.choice == STOP, 0, self.system.reward[self.choice] - self.gain)
-        relative = self.chain.solve(excess)
-        if not np.isfinite(relative).all():
-            raise SolveError("A policy's bias overflows. Remove transitions rarer than 1e-300.")
-        return relative - self.spread(self.class_means(relative))
-
-    def visits(self, initial: Floats) -> Floats:
-        """The long-run share of time in each state, from a start distribution."""
-        if len(self.anchors) == 1:
-            return self.share
-        absorbed = self.chain.solve(initial, transpose=True)[self.anchors]
-        return self.share * absorbed[self.label]
-
-
-def long_run(system: System, choice: Ints, strategy: Strategy | None = None) -> LongRun:
-    """Find the policy's recurrent classes and their stationary distributions."""
-    rows = policy_rows(system, choice)
-    label = recurrent_classes(rows)
-    recurrent = np.flatnonzero(label >= 0)
-    # A rarely visited anchor would cost the bias its digits, so move it to the busiest state.
-    visits = np.ones(len(label))
-    for _ in range(8):
-        visits += visits @ rows
-    for _ in range(50):
-        busiest_first = recurrent[np.argsort(-visits[recurrent], kind="stable")]
-        anchors = busiest_first[np.unique(label[busiest_first], return_index=True)[1]]
-        stopped = choice.copy()
-        stopped[anchors] = STOP
-        chain = Chain(system, stopped, strategy)
-        leaving = rows[anchors].sum(axis=0)
-        leaving[anchors] += choice[anchors] == STOP
-        visits = np.where(label >= 0, chain.solve(leaving, transpose=True), 0.0)
-        visits = np.nan_to_num(visits, nan=np.inf, posinf=np.inf)
-        if visits.max() < 100:
-            break
-    share = np.maximum(visits, 0) / np.bincount(label + 1, visits)[np.maximum(label, 0) + 1]
-    return LongRun(system, choice, label, anchors, chain, share)
 
 
 def _compare(run: LongRun) -> tuple[Floats, Floats, Ints]:
@@ -160,8 +82,9 @@ def solve_average(system: System, tolerance: Tolerance, start: Ints | None = Non
         if run.chain.factors is None:
             with suppress(SolveError):
                 run = _pivot(long_run(system, run.choice, Strategy(must_eliminate=True)))[0]
-                error = span_error(system, run.choice, run.bias, run.gain, run.label)
-        run, error = _refined(run, error)
+        run, shortfall = _rerouted(run, tolerance)
+        error = span_error(system, run.choice, run.bias, run.gain, run.label)
+        run, error = _refined(run, error, shortfall)
         if error > max(tolerance.allowed(run.gain), 1e-13 * np.abs(system.reward).max()):
             run, error = _precisely(run) or (run, error)
     return Answer(run.bias, run.choice, error, METHOD, steps, run.gain)
@@ -179,7 +102,28 @@ def span_error(system: System, choice: Ints, bias: Floats, gain: Floats, label: 
     return float(max(high - gain.min(), gain.max() - low) + EPS * np.abs(gain).max())
 
 
-def _refined(run: LongRun, error: float) -> tuple[LongRun, float]:
+def _rerouted(run: LongRun, tolerance: Tolerance) -> tuple[LongRun, float]:
+    """The policy with the best way into its recurrent classes, and what a better way could add.
+
+    A rare move to a better class may be too small for a pivot to see. Posed as a stopping problem,
+    in which each class pays its gain, it gets the care that total reward does.
+    """
+    for attempts_left in (2, 1, 0):
+        if np.ptp(run.gain) == 0:
+            return run, 0.0
+        recurrent = run.label >= 0
+        paid = run.system.with_reward(np.zeros(run.system.n_pairs), run.gain)
+        start = np.where(recurrent, STOP, run.choice)
+        way = solve_exactly(replace(paid, may_stop=recurrent), start, tolerance)
+        shortfall = max(float((way.values - run.gain).max()), 0.0)
+        if shortfall <= way.error + run.gain_noise(run.system).max() or not attempts_left:
+            break
+        better = np.where(way.choice == STOP, run.choice, way.choice)
+        run = _pivot(long_run(run.system, better, run.chain.strategy))[0]
+    return run, shortfall + way.error
+
+
+def _refined(run: LongRun, error: float, shortfall: float) -> tuple[LongRun, float]:
     """Bracket the gain by solving again with rewards r + Ph - h, which leave every gain as it is
     and take the large terms out of the bias."""
     system = run.system
@@ -195,7 +139,7 @@ def _refined(run: LongRun, error: float) -> tuple[LongRun, float]:
         low = candidate.gain_of(found.value - found.rounding) - candidate.gain_noise(shaped)
         inexact = 0 if candidate.chain.factors else 8 * EPS * candidate.chain.longest_stay
         reach = np.maximum(best.gain + blur - candidate.gain, candidate.gain - low).max()
-        return float(reach + inexact * np.abs(candidate.gain).max())
+        return float(reach + shortfall + inexact * np.abs(candidate.gain).max())
 
     error, rival = min(error, distance(run)), replace(best, system=system)
     return (rival, distance(rival)) if 4 * distance(rival) < error else (run, error)
@@ -213,4 +157,5 @@ def _precisely(run: LongRun) -> tuple[LongRun, float] | None:
         return None
     # By the Markov chain tree theorem, a row's last digits move the gain by twice as much at most.
     data = 4 * EPS * run.chain.size * np.abs(system.reward) + system.reward_error
-    return run, float((rounding + run.gain_of(data)).max())
+    near_rivals = EPS * np.abs(system.earned(run.choice)).max()
+    return run, float((rounding + run.gain_of(data)).max() + near_rivals)

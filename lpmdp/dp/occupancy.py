@@ -6,8 +6,8 @@ import numpy as np
 
 from lpmdp.core.arrays import Floats, Ints
 from lpmdp.core.structure import steps_to
-from lpmdp.dp.average import long_run
 from lpmdp.dp.chain import Chain, policy_rows
+from lpmdp.dp.long_run import long_run
 from lpmdp.dp.pivoting import cycling_states
 from lpmdp.dp.system import STOP, System
 

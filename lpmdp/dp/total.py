@@ -10,10 +10,11 @@ import numpy as np
 
 from lpmdp.core.arrays import Bools, Floats, Ints
 from lpmdp.core.structure import end_components, steps_to
-from lpmdp.dp.average import long_run, solve_average
+from lpmdp.dp.average import solve_average
 from lpmdp.dp.bellman import advantages, greedy
 from lpmdp.dp.chain import policy_rows
 from lpmdp.dp.discounted import warm_up
+from lpmdp.dp.long_run import long_run
 from lpmdp.dp.pivoting import cycling_states, first_tied, solve_exactly
 from lpmdp.dp.steering import toward
 from lpmdp.dp.system import STOP, Answer, EndlessReward, System, Tolerance

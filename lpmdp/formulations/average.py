@@ -18,7 +18,7 @@ import scipy.sparse as sp
 
 from lpmdp.core.arrays import Bools, Floats, Ints
 from lpmdp.core.structure import end_components
-from lpmdp.dp.average import long_run
+from lpmdp.dp.long_run import long_run
 from lpmdp.formulations.pair import Family, LPPair, chosen, marks, outflow
 from lpmdp.formulations.problem import Problem
 

@@ -116,3 +116,12 @@ def test_screened_backward_induction_equals_the_plain_recursion():
     solution = lp.solve(mdp, lp.FiniteHorizon(20))
     assert np.abs(solution.values - values).max() <= solution.certificate.error < 1e-10
     assert np.array_equal(solution.policy.actions, q.argmax(axis=1))
+
+
+@pytest.mark.parametrize("chance", [1e-12, 1e-19])
+def test_a_rare_move_to_a_better_class_is_taken(chance):
+    rows = [(0, 0, {2: 1}, 0), (1, 0, {1: 1}, 2), (2, 0, {2: 1}, 1)]
+    rows += [(2, 1, {0: 1 - chance, 1: chance}, 0), (3, 0, {3: 1}, 0)]
+    solution = lp.solve(model(rows), lp.Average())
+    assert solution.gain.tolist() == pytest.approx([2, 2, 2, 0], abs=1e-12)
+    assert solution.policy.actions[2] == 1

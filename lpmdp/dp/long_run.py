@@ -1,0 +1,89 @@
+"""One policy in the long run: its recurrent classes, gain, bias and shares of time."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from lpmdp.core.arrays import Floats, Ints
+from lpmdp.core.errors import SolveError
+from lpmdp.core.structure import recurrent_classes
+from lpmdp.dp.chain import Chain, Strategy, policy_rows
+from lpmdp.dp.system import STOP, System
+
+
+@dataclass(frozen=True, eq=False)
+class LongRun:
+    """One policy in the long run. Each recurrent class has an anchor state, and `chain` stops at
+    the anchors. `share` is the stationary distribution within each class."""
+
+    system: System
+    choice: Ints
+    label: Ints
+    anchors: Ints
+    chain: Chain
+    share: Floats
+
+    def class_means(self, amounts: Floats) -> Floats:
+        return np.bincount(self.label + 1, self.share * amounts)[1:].astype(float)
+
+    def spread(self, by_class: Floats) -> Floats:
+        """For each state, the expected entry of the class that it ends up in."""
+        if (by_class == by_class[0]).all():
+            return np.full(len(self.label), by_class[0])
+        at_anchors = np.zeros(len(self.label))
+        at_anchors[self.anchors] = by_class
+        return np.where(self.label >= 0, by_class[self.label], self.chain.solve(at_anchors))
+
+    def gain_of(self, reward: Floats) -> Floats:
+        """The policy's gain for any reward over pairs."""
+        return self.spread(self.class_means(np.where(self.choice == STOP, 0, reward[self.choice])))
+
+    @cached_property
+    def gain(self) -> Floats:
+        return self.gain_of(self.system.reward)
+
+    def gain_noise(self, system: System) -> Floats:
+        """The rounding to expect in the gain."""
+        return 4 * self.chain.accuracy * self.gain_of(np.abs(system.reward))
+
+    @cached_property
+    def bias(self) -> Floats:
+        """The bias that averages to 0 on each recurrent class."""
+        excess = np.where(self.chain.choice == STOP, 0, self.system.reward[self.choice] - self.gain)
+        relative = self.chain.solve(excess)
+        if not np.isfinite(relative).all():
+            raise SolveError("A policy's bias overflows. Remove transitions rarer than 1e-300.")
+        return relative - self.spread(self.class_means(relative))
+
+    def visits(self, initial: Floats) -> Floats:
+        """The long-run share of time in each state, from a start distribution."""
+        if len(self.anchors) == 1:
+            return self.share
+        absorbed = self.chain.solve(initial, transpose=True)[self.anchors]
+        return self.share * absorbed[self.label]
+
+
+def long_run(system: System, choice: Ints, strategy: Strategy | None = None) -> LongRun:
+    """Find the policy's recurrent classes and their stationary distributions."""
+    rows = policy_rows(system, choice)
+    label = recurrent_classes(rows)
+    recurrent = np.flatnonzero(label >= 0)
+    # A rarely visited anchor would cost the bias its digits, so move it to the busiest state.
+    visits = np.ones(len(label))
+    for _ in range(8):
+        visits += visits @ rows
+    for _ in range(50):
+        busiest_first = recurrent[np.argsort(-visits[recurrent], kind="stable")]
+        anchors = busiest_first[np.unique(label[busiest_first], return_index=True)[1]]
+        stopped = choice.copy()
+        stopped[anchors] = STOP
+        chain = Chain(system, stopped, strategy)
+        leaving = rows[anchors].sum(axis=0)
+        leaving[anchors] += choice[anchors] == STOP
+        visits = np.where(label >= 0, chain.solve(leaving, transpose=True), 0.0)
+        visits = np.nan_to_num(visits, nan=np.inf, posinf=np.inf)
+        if visits.max() < 100:
+            break
+    share = np.maximum(visits, 0) / np.bincount(label + 1, visits)[np.maximum(label, 0) + 1]
+    return LongRun(system, choice, label, anchors, chain, share)
