@@ -2,14 +2,14 @@
 
 from collections.abc import Hashable, Iterable, Sequence
 from math import inf, isfinite
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from lpmdp.core.arrays import Ints
-from lpmdp.core.errors import ModelError, TooLargeError
+from lpmdp.core.errors import ModelError, TooLargeError, check_count
 from lpmdp.core.mdp import MDP
 
 MOST_TRANSITIONS = 250_000_000
@@ -18,8 +18,7 @@ MOST_TRANSITIONS = 250_000_000
 def check_counts(least: int, **counts: Any) -> None:
     """Refuse parameters that are not whole numbers from `least` up."""
     for name, count in counts.items():
-        if isinstance(count, bool) or not isinstance(count, Integral) or int(count) < least:
-            raise ModelError(f"{name} must be a whole number from {least} up, not {count!r}.")
+        check_count(name, count, least)
 
 
 def check_numbers(low: float = -inf, high: float = inf, **numbers: Any) -> None:

@@ -9,7 +9,7 @@ from lpmdp.bounds.exposure import Exposure
 from lpmdp.bounds.question import Question
 from lpmdp.core.arrays import Floats
 from lpmdp.core.criteria import Average
-from lpmdp.core.errors import DataError, ModelError, TooLargeError, UnsupportedError
+from lpmdp.core.errors import DataError, TooLargeError, UnsupportedError, check_count
 from lpmdp.core.parallel import run_tasks
 from lpmdp.data.fitted import Fit
 from lpmdp.solving.solution import Solution
@@ -85,8 +85,7 @@ def bootstrap(
     """Percentiles of the policy's value over redrawn rows, or redrawn episodes of a log."""
     question.require_bounded()
     _visits(question)
-    if not isinstance(n_resamples, int | np.integer) or n_resamples < 2:
-        raise ModelError(f"n_resamples is {n_resamples!r}. Give a whole number from 2 up.")
+    check_count("n_resamples", n_resamples, 2)
     fit = question.fit
     if fit.episodes is not None and fit.episodes.shape[0] < 2:
         raise DataError("It needs several episodes to redraw.")

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
-from lpmdp.core.errors import ModelError, UnsupportedError, check_option
+from lpmdp.core.errors import ModelError, UnsupportedError, check_count, check_option
 from lpmdp.solving import dynamic
 
 # "auto" is `lpmdp.solve` left to choose its own route.
@@ -95,8 +95,7 @@ class Rules:
         for name, number in (("time_limit", self.time_limit), ("rtol", self.rtol)):
             if not (isinstance(number, Real) and float(number) > 0):
                 raise ModelError(f"{name} must be a number above 0, not {number!r}.")
-        if not isinstance(self.repeats, Integral) or self.repeats < 1:
-            raise ModelError(f"repeats must be a whole number from 1 up, not {self.repeats!r}.")
+        check_count("repeats", self.repeats)
 
     @property
     def cutoff(self) -> float:

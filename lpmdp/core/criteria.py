@@ -1,10 +1,10 @@
 """What it means for one policy to be better than another."""
 
 from dataclasses import dataclass, field
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, ClassVar, TypeAlias
 
-from lpmdp.core.errors import ModelError
+from lpmdp.core.errors import ModelError, check_count
 
 
 @dataclass(frozen=True)
@@ -36,8 +36,7 @@ class FiniteHorizon:
     terminal_reward: Any = field(default=None, repr=False, hash=False)
 
     def __post_init__(self) -> None:
-        if not isinstance(self.horizon, Integral) or self.horizon < 1:
-            raise ModelError(f"The horizon must be a whole number from 1 up, not {self.horizon!r}.")
+        check_count("The horizon", self.horizon)
         if not isinstance(self.discount, Real) or not 0 <= float(self.discount) <= 1:
             raise ModelError(f"The discount must lie between 0 and 1, not {self.discount!r}.")
         object.__setattr__(self, "horizon", int(self.horizon))

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from importlib import import_module
+from numbers import Integral
 from types import ModuleType
 
 
@@ -54,6 +55,14 @@ def check_option(name: str, value: object, options: Collection[object]) -> None:
     if value not in list(options):
         listed = ", ".join(map(repr, options))
         raise ModelError(f"{name}={value!r} is not known. Use one of {listed}.")
+
+
+def check_count(name: str, count: object, least: int = 1, most: int | None = None) -> None:
+    """Refuse an argument that is not a whole number from `least` to `most`."""
+    whole = int(count) if isinstance(count, Integral) and not isinstance(count, bool) else None
+    if whole is None or whole < least or (most is not None and whole > most):
+        limit = "up" if most is None else f"to {most:,}"
+        raise ModelError(f"{name} must be a whole number from {least} {limit}, not {count!r}.")
 
 
 def optional_import(module: str, extra: str) -> ModuleType:

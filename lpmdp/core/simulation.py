@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ import pandas as pd
 from numba import njit
 
 from lpmdp.core.arrays import Floats, Ints, row_of_entries, row_starts
-from lpmdp.core.errors import ModelError, TooLargeError
+from lpmdp.core.errors import ModelError, TooLargeError, check_count
 from lpmdp.core.labels import show
 from lpmdp.core.mdp import MDP
 from lpmdp.core.mixture import Mixture
@@ -153,8 +152,7 @@ def label_column(labels: pd.Index, codes: Ints) -> Any:
 
 def _check_request(models: list[MDP], episodes: int, steps: int) -> None:
     for name, count in (("episodes", episodes), ("steps", steps)):
-        if not isinstance(count, Integral) or count < 1:
-            raise ModelError(f"{name} must be a whole number from 1 up, not {count!r}.")
+        check_count(name, count)
     if not models or not all(isinstance(model, MDP) for model in models):
         raise ModelError("simulate takes an MDP, or a list with one MDP per period.")
     for period, model in enumerate(models[1:], 1):

@@ -16,7 +16,7 @@ import pandas as pd
 import scipy.sparse as sp
 
 from lpmdp.core.arrays import Floats, Ints, as_floats
-from lpmdp.core.errors import DataError, ModelError, check_option
+from lpmdp.core.errors import DataError, ModelError, check_count, check_option
 from lpmdp.core.labels import as_index, positions, show
 from lpmdp.data.trajectories import Trajectories
 
@@ -102,10 +102,7 @@ class Polynomial(Basis):
     powers: Any = None
 
     def __post_init__(self) -> None:
-        if not isinstance(self.degree, Integral) or not 0 <= int(self.degree) <= 20:
-            raise ModelError(
-                f"The degree must be a whole number from 0 to 20, not {self.degree!r}."
-            )
+        check_count("The degree", self.degree, 0, 20)
 
     def __repr__(self) -> str:
         return f"Polynomial({self.degree})"

@@ -75,7 +75,7 @@ def fit(
     check_option("rewards", rewards, (None, "known", "estimated"))
     check_option("support", support, (None, "listed", "all", "open"))
     check_option("sampling", sampling, (None, "fixed", "logged"))
-    declared = _checked_range(reward_range)
+    declared = checked_range(reward_range)
     free = isinstance(model, Trajectories)
     log = model if isinstance(model, Trajectories) else counts
     logged = isinstance(log, Trajectories)
@@ -194,7 +194,7 @@ def _whole(counts: Any) -> Any:
     return values.round() if isinstance(counts, np.ndarray | list) else counts
 
 
-def _checked_range(given: Any) -> tuple[float, float] | None:
+def checked_range(given: Any) -> tuple[float, float] | None:
     if given is None:
         return None
     ends = as_floats(given, "reward_range")

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import replace
-from numbers import Integral
 from typing import Any, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
 
-from lpmdp.core.errors import ModelError
+from lpmdp.core.errors import ModelError, check_count
 from lpmdp.core.labels import encode
 from lpmdp.core.mdp import MDP
 from lpmdp.core.outcomes import OutcomeMDP, OutcomeRows
@@ -34,8 +33,7 @@ def sample(mdp: MDP, draws: int, *, simulator: Simulator | None = None, rng: Any
     >>> lp.data.sample(lp.models.forest(), 100, rng=0)
     <Fit: 3 states, 6 pairs, 600 fixed draws, known rewards>
     """
-    if not isinstance(draws, Integral) or draws < 1:
-        raise ModelError(f"draws must be a whole number from 1 up, not {draws!r}.")
+    check_count("draws", draws)
     rng = np.random.default_rng(rng)
     if simulator is None:
         exact = exact_fit(mdp)

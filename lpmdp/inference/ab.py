@@ -11,9 +11,10 @@ import pandas as pd
 from scipy.special import ndtr
 
 from lpmdp.core.criteria import Discounted
-from lpmdp.core.errors import ModelError, check_option
+from lpmdp.core.errors import check_option
 from lpmdp.core.labels import as_index, show
 from lpmdp.data.basis import Basis
+from lpmdp.data.radii import risk_of
 from lpmdp.data.trajectories import Trajectories
 from lpmdp.inference.basis_choice import choose_basis
 from lpmdp.inference.checks import check_alpha, check_log
@@ -66,9 +67,7 @@ class ABTestResult:
 
     def confidence_interval(self, confidence_level: float = 0.95) -> ConfidenceInterval:
         """A two-sided, asymptotic interval for the difference in value."""
-        if not 0 < confidence_level < 1:
-            raise ModelError(f"confidence_level must lie between 0 and 1, not {confidence_level}.")
-        half = NormalDist().inv_cdf((1 + confidence_level) / 2) * self.standard_error
+        half = NormalDist().inv_cdf(1 - risk_of(confidence_level) / 2) * self.standard_error
         return ConfidenceInterval(self.estimate - half, self.estimate + half)
 
     def __repr__(self) -> str:

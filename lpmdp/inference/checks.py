@@ -1,6 +1,6 @@
 """Checks of arguments that the tests share."""
 
-from numbers import Integral, Real
+from numbers import Real
 
 from lpmdp.core.errors import DataError, ModelError
 from lpmdp.data.trajectories import Trajectories
@@ -17,12 +17,6 @@ def check_log(log: object) -> None:
             f"A log is needed, not a {type(log).__name__}. "
             "Make one with data.Trajectories.from_frame or from_csv."
         )
-
-
-def check_count(name: str, count: int, most: int) -> None:
-    """Refuse an option that is not a whole number from 1 to `most`."""
-    if not isinstance(count, Integral) or not 1 <= count <= most:
-        raise ModelError(f"{name} must be a whole number from 1 to {most:,}, not {count!r}.")
 
 
 def check_alpha(alpha: float, n_resamples: int | None = None) -> None:

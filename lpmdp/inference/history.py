@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 
 from lpmdp.core.arrays import Floats, Ints
+from lpmdp.core.errors import check_count
 from lpmdp.core.labels import as_index
 from lpmdp.data.trajectories import Trajectories
-from lpmdp.inference.checks import TooLittleData, check_count, check_log
+from lpmdp.inference.checks import TooLittleData, check_log
 
 MOST_ORDER = 100
 
@@ -38,7 +39,7 @@ def with_history(log: Trajectories, order: int, *, keep_start: bool = True) -> T
     with zeros. `keep_start=False` drops those steps, which suits a few long series.
     """
     check_log(log)
-    check_count("order", order, MOST_ORDER)
+    check_count("order", order, most=MOST_ORDER)
     if order == 1:
         return log
     longer = _finite(log, order) if log.is_finite else _continuous(log, order)

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lpmdp.core.errors import check_count
 from lpmdp.core.labels import show
 from lpmdp.data.trajectories import Trajectories
-from lpmdp.inference.checks import TooLittleData, check_alpha, check_count, check_log
+from lpmdp.inference.checks import TooLittleData, check_alpha, check_log
 from lpmdp.inference.history import MOST_ORDER
 from lpmdp.inference.markov_counts import CountResiduals
 from lpmdp.inference.markov_forests import ForestResiduals
@@ -119,10 +120,10 @@ def markov_test(
         by cross-validation, and how many forests to fit at once.
     """
     check_log(log)
-    check_count("order", order, MOST_ORDER)
-    check_count("lags", lags, 50)
-    check_count("n_resamples", n_resamples, 100_000)
-    check_count("trees", trees, 10_000)
+    check_count("order", order, most=MOST_ORDER)
+    check_count("lags", lags, most=50)
+    check_count("n_resamples", n_resamples, most=100_000)
+    check_count("trees", trees, most=10_000)
     check_alpha(alpha, n_resamples)
     rng = np.random.default_rng(rng)
     longest = int(log.lengths.max())
@@ -188,7 +189,7 @@ def select_order(
     `options` go to `markov_test`. As power fades with the order, a partly observed process often
     gets a finite order too. `with_history` turns the log into one of the selected order.
     """
-    check_count("max_order", max_order, MOST_ORDER)
+    check_count("max_order", max_order, most=MOST_ORDER)
     rng = np.random.default_rng(rng)
     tests: dict[int, MarkovTestResult] = {}
     for order in range(1, max_order + 1):

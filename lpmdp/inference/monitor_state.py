@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 from lpmdp.core.arrays import Floats
 from lpmdp.core.criteria import Discounted
-from lpmdp.core.errors import ModelError, check_option
+from lpmdp.core.errors import ModelError, check_count, check_option
 from lpmdp.data.basis import Basis
 from lpmdp.inference.arms import Arm
 from lpmdp.inference.backlog import Backlog
-from lpmdp.inference.checks import check_alpha, check_count
+from lpmdp.inference.checks import check_alpha
 from lpmdp.inference.spending import SPENDING
 
 MOST_LOOKS = 400
@@ -31,8 +31,8 @@ class Plan:
 
     def __post_init__(self) -> None:
         Discounted(self.discount)
-        check_count("The number of looks", len(self.looks), MOST_LOOKS)
-        check_count("n_resamples", self.n_resamples, 1_000_000)
+        check_count("The number of looks", len(self.looks), most=MOST_LOOKS)
+        check_count("n_resamples", self.n_resamples, most=1_000_000)
         check_alpha(self.alpha, self.n_resamples)
         check_option("spending", self.spending, SPENDING)
         steps = zip((0, *self.looks), self.looks, strict=False)

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from functools import partial
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,7 @@ import pandas as pd
 
 from lpmdp.core.arrays import Bools, Floats, as_floats
 from lpmdp.core.criteria import Criterion, Discounted, FiniteHorizon
-from lpmdp.core.errors import DataError, ModelError, UnsupportedError
+from lpmdp.core.errors import DataError, ModelError, UnsupportedError, check_count
 from lpmdp.data.basis import Basis, OneHot, as_basis
 from lpmdp.data.trajectories import Trajectories
 from lpmdp.offline.coverage import overlap
@@ -100,8 +99,7 @@ def debiased(
     """
     check_question(log, criterion)
     for name, count in (("order", order), ("folds", 1 if folds is None else folds)):
-        if not isinstance(count, Integral) or not 1 <= count <= HIGHEST_ORDER:
-            raise ModelError(f"{name} is {count!r}. Give a whole number from 1 to {HIGHEST_ORDER}.")
+        check_count(name, count, most=HIGHEST_ORDER)
     basis = as_basis(basis, log)
     is_tabular = isinstance(basis, OneHot)
     if nuisances is not None and not (is_tabular and isinstance(criterion, Discounted)):

@@ -13,7 +13,7 @@ from lpmdp.core.arrays import Bools, Floats
 from lpmdp.core.criteria import Average, Criterion, FiniteHorizon, check_criterion
 from lpmdp.core.errors import DataError, UnsupportedError
 from lpmdp.core.labels import show
-from lpmdp.data.fitting import _checked_range
+from lpmdp.data.fitting import checked_range
 from lpmdp.data.trajectories import Trajectories
 from lpmdp.offline.targets import chances_by_row, labels_only, silence
 
@@ -173,7 +173,7 @@ class Ranges:
 
     @classmethod
     def of(cls, reward_range: Any, return_range: Any) -> Ranges:
-        return cls(_checked_range(reward_range), _checked_range(return_range))
+        return cls(checked_range(reward_range), checked_range(return_range))
 
     def __bool__(self) -> bool:
         return self.reward is not None or self.returns is not None

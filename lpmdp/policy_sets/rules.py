@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
-from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
-from lpmdp.core.errors import ModelError
+from lpmdp.core.errors import ModelError, check_count
 from lpmdp.core.labels import show
 from lpmdp.formulations.policy_set import PolicySet, Reader
 from lpmdp.formulations.problem import Problem
@@ -114,8 +113,7 @@ def takes(state: Hashable, action: Hashable, period: int | None = None) -> Rule:
 
 def at_least(count: int, rules: Iterable[Rule]) -> Rule:
     """The rule that so many of these rules hold, or more."""
-    if not isinstance(count, Integral) or count < 0:
-        raise ModelError(f"The count is {count!r}. Give a whole number from 0 up.")
+    check_count("The count", count, 0)
     return _AtLeast(int(count), _rules(rules))
 
 
