@@ -16,7 +16,7 @@ from lpmdp.dp import small
 from lpmdp.dp.bellman import advantages, sweep_rounding
 from lpmdp.dp.iteration import Iteration
 from lpmdp.dp.pivoting import solve_exactly
-from lpmdp.dp.steering import is_due, steer
+from lpmdp.dp.steering import is_due
 from lpmdp.dp.system import STOP, Answer, System, Tolerance, last_digit
 
 MOST_ROUNDS, STEER_FROM = 3000, 32
@@ -73,11 +73,9 @@ def iterate(
         spare = allowed - rounding if 2 * rounding < allowed else allowed / 2 ** (1 + near_misses)
         is_creeping = 0 < change.switches <= 2 + system.n_states // 500
         if evaluate and is_creeping and is_due(rounds, STEER_FROM):
-            front = run.updated - run.values >= high - (high - low) / 10
-            np.maximum(run.updated, steer(system, run.updated, front)[1], out=run.updated)
-            run.advance(change, None)
-            continue
-        run.advance(change, 2 * max(spare, floor / 2, 1e-300) / horizon if evaluate else None)
+            run.leap(change)
+        else:
+            run.advance(change, 2 * max(spare, floor / 2, 1e-300) / horizon if evaluate else None)
     method = "modified-policy-iteration" if evaluate else "value-iteration"
     answer = Answer(values, run.choice.copy(), error, method, rounds)
     if evaluate and error <= allowed and has_open_ties(run, tolerance, error):

@@ -6,6 +6,7 @@ from lpmdp.core.arrays import Floats, Ints
 from lpmdp.dp.bellman import Change, sweep
 from lpmdp.dp.partial import PartialEvaluation
 from lpmdp.dp.screen import Screen
+from lpmdp.dp.steering import steer
 from lpmdp.dp.system import STOP, System
 
 
@@ -15,7 +16,9 @@ class Iteration:
     def __init__(self, system: System, start: Floats | None = None) -> None:
         self.system, self.evaluation = system, PartialEvaluation(system)
         vector = self.evaluation.packed.vector
-        self.values, self.updated = vector(system.terminal if start is None else start), vector(0.0)
+        # The bracket on the optimal values needs terminal states to be right from the start.
+        first = np.where(system.is_terminal, system.terminal, 0.0 if start is None else start)
+        self.values, self.updated = vector(first), vector(0.0)
         self.choice: Ints = np.full(system.n_states, STOP, dtype=np.int32)
         self.screen = Screen(system, self.evaluation.packed) if Screen.pays(system) else None
         self.sweeps = 0
@@ -38,3 +41,9 @@ class Iteration:
         self.values, self.updated = self.updated, self.values
         if goal is not None:
             self.values = self.evaluation.run(self.values, self.choice, change, goal)
+
+    def leap(self, change: Change) -> None:
+        """Accept the sweep, and credit each state with heading for those that rose most."""
+        front = self.updated - self.values >= change.high - (change.high - change.low) / 10
+        np.maximum(self.updated, steer(self.system, self.updated, front)[1], out=self.updated)
+        self.advance(change, None)
