@@ -14,6 +14,7 @@ COLOURS = (
     *("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"),
     *("#332288", "#882255", "#999933", "#555555"),
 )
+BLUE, RED, GREEN, PINK, ORANGE = COLOURS[:5]
 FONT_SIZE = 13
 
 
@@ -52,6 +53,11 @@ def colours(count: int) -> list[Any]:
     return list(
         optional_import("matplotlib", "plot").colormaps["viridis"](np.linspace(0, 1, count))
     )
+
+
+def legend_inside(ax: Any) -> None:
+    """A legend of a few labelled artists, where it covers least."""
+    ax.legend(edgecolor="none", fontsize=font_size(ax))
 
 
 def legend_beside(ax: Any, handles: Sequence[Any], labels: Sequence[str], title: str = "") -> None:

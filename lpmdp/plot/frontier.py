@@ -4,7 +4,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from lpmdp.plot.inference import _axes
+from lpmdp.plot.canvas import (
+    BLUE,
+    RED,
+    as_text,
+    legend_inside,
+    slide_axes,
+)
 
 if TYPE_CHECKING:
     from lpmdp.solving.constrained.frontier import Frontier
@@ -17,22 +23,22 @@ def frontier(curve: Frontier, *, bound: float | None = None, ax: Any = None) -> 
 
     A `bound` is marked, with its objective and shadow price.
     """
-    ax, points = _axes(ax), curve.points
+    ax, points = slide_axes(ax), curve.points
     caps, objectives = points.bound.to_numpy(), points.objective.to_numpy()
     last = max(caps[-1], caps[-1] if bound is None else bound)
     margin = 0.12 * (last - caps[0] or abs(last) or 1.0)
     marker = "o" if len(points) <= MOST_MARKED else ""
-    ax.plot(caps, objectives, marker=marker, color="C0", label="best achievable")
+    ax.plot(caps, objectives, marker=marker, color=BLUE, label="best achievable")
     if points.price.iloc[-1] == 0:
-        ax.plot([caps[-1], last + margin], objectives[[-1, -1]], color="C0", linestyle=":")
+        ax.plot([caps[-1], last + margin], objectives[[-1, -1]], color=BLUE, linestyle=":")
     ax.axvspan(caps[0] - margin, caps[0], color="0.9", label="infeasible")
     if bound is not None:
         solution = curve.solution(bound)
         label = f"cap {bound:.4g}: {solution.objective:.6g}"
         label += f", price {solution.shadow_prices[curve.name]:.6g}"
-        ax.plot(bound, solution.objective, "D", color="C3", label=label)
+        ax.plot(bound, solution.objective, "D", color=RED, label=label)
     ax.set_xlim(caps[0] - margin, last + margin)
-    ax.set_xlabel(f"cap on {curve.name}", parse_math=False)
+    ax.set_xlabel(f"cap on {as_text(curve.name, 50, 1)}")
     ax.set_ylabel("expected reward" if curve.problem.mdp.sense == "max" else "expected cost")
-    ax.legend()
+    legend_inside(ax)
     return ax

@@ -7,9 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lpmdp.core.errors import optional_import
+from lpmdp.plot.canvas import (
+    BLUE,
+    ORANGE,
+    PINK,
+    font_size,
+    slide_axes,
+)
 
-STYLES = {"finite-sample": "C0", "asymptotic": "C1", "plug-in": "C4", "none": "0.4"}
+STYLES = {"finite-sample": BLUE, "asymptotic": ORANGE, "plug-in": PINK, "none": "0.4"}
 
 
 def off_policy(
@@ -29,9 +35,7 @@ def off_policy(
 
     is_table = isinstance(log, pd.DataFrame) and policy is None
     table = log if is_table else estimates(log, policy, criterion, **options)
-    if ax is None:
-        pyplot = optional_import("matplotlib.pyplot", "plot")
-        ax = pyplot.subplots(figsize=(9.5, 3.8), layout="constrained")[1]
+    ax = slide_axes(ax, (11, 4.6))
     numbers = np.append(
         table[["estimate", "low", "high"]].to_numpy(float), np.nan if truth is None else truth
     )
@@ -48,7 +52,9 @@ def off_policy(
             ax.plot(np.clip([row.low, row.high], *edges), [place] * 2, color=colour, label=label)
             labelled.add(row.guarantee)
             text += f"  [{row.low:.4g}, {row.high:.4g}]"
-        ax.text(1.02, place, text, transform=ax.get_yaxis_transform(), va="center")
+        ax.text(
+            1.02, place, text, transform=ax.get_yaxis_transform(), va="center", size=font_size(ax)
+        )
     if truth is not None:
         ax.axvline(truth, color="black", linestyle="--", linewidth=1, label="truth")
     goal = "cost" if table.attrs.get("sense") == "min" else "reward"
@@ -57,5 +63,11 @@ def off_policy(
     ax.set_yticks(range(len(table)), table.index, parse_math=False)
     ax.set(xlim=edges, ylim=(len(table) - 0.5, -0.5), xlabel=f"expected {goal}{intervals}")
     if labelled or truth is not None:
-        ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=4, frameon=False)
+        ax.legend(
+            loc="lower center",
+            bbox_to_anchor=(0.5, 1),
+            ncols=4,
+            frameon=False,
+            fontsize=font_size(ax),
+        )
     return ax

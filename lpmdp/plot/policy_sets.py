@@ -7,7 +7,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lpmdp.core.errors import TooLargeError
-from lpmdp.plot.inference import _axes
+from lpmdp.plot.canvas import (
+    as_text,
+    legend_beside,
+    slide_axes,
+)
 
 if TYPE_CHECKING:
     from lpmdp.policy_sets import OptimalActions
@@ -31,13 +35,11 @@ def optimal_actions(result: OptimalActions, *, states: Any = None, ax: Any = Non
         pairs = pairs[np.isin(mdp.pair_state[pairs], mdp.state_positions(states))]
     if len(pairs) > MOST_ROWS:
         raise TooLargeError(f"The plot shows at most {MOST_ROWS} pairs. Pick some with states=.")
-    is_new, ax = ax is None, _axes(ax)
+    ax = slide_axes(ax, (9, max(3.0, 1.2 + 0.26 * len(pairs))))
     from matplotlib.colors import ListedColormap
     from matplotlib.patches import Patch
     from matplotlib.ticker import MaxNLocator
 
-    if is_new:
-        ax.figure.set_figheight(max(3.0, 1.2 + 0.2 * len(pairs)))
     shades = ListedColormap(list(COLOURS.values()))
     ax.imshow(
         result.codes[:, pairs].T,
@@ -47,8 +49,11 @@ def optimal_actions(result: OptimalActions, *, states: Any = None, ax: Any = Non
         aspect="auto",
         interpolation="nearest",
     )
-    labels = [f"{state}: {action}" for state, action in mdp.pairs[pairs]]
-    ax.set_yticks(range(len(pairs)), labels, parse_math=False)
+    labels = [
+        f"{as_text(state, lines=1)}: {as_text(action, lines=1)}"
+        for state, action in mdp.pairs[pairs]
+    ]
+    ax.set_yticks(range(len(pairs)), labels)
     for row in np.flatnonzero(np.diff(mdp.pair_state[pairs])):
         ax.axhline(row + 0.5, color="black", linewidth=0.8)
     if result.horizon is None:
@@ -56,6 +61,6 @@ def optimal_actions(result: OptimalActions, *, states: Any = None, ax: Any = Non
     else:
         ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         ax.set_xlabel("period")
-    shown = [Patch(facecolor=c, edgecolor="grey", label=name) for name, c in COLOURS.items()]
-    ax.legend(handles=shown[::-1], title="optimal", loc="upper left", bbox_to_anchor=(1.01, 1))
+    shown = [Patch(facecolor=colour, edgecolor="grey") for colour in COLOURS.values()]
+    legend_beside(ax, shown[::-1], list(COLOURS)[::-1], "optimal")
     return ax

@@ -13,7 +13,7 @@ from lpmdp.core.errors import TooLargeError, UnsupportedError
 from lpmdp.core.mdp import MDP
 from lpmdp.formulations.problem import Problem
 from lpmdp.formulations.stationary import stationary_pair
-from lpmdp.plot.canvas import COLOURS, as_text, font_size, legend_beside, slide_axes
+from lpmdp.plot.canvas import COLOURS, as_text, font_size, legend_beside, legend_inside, slide_axes
 from lpmdp.teach.paths import solver_paths
 
 if TYPE_CHECKING:
@@ -98,7 +98,7 @@ def convergence(mdp: MDP, criterion: Criterion, *, start: Any = None, ax: Any = 
     last = min(max(3 * len(paths["simplex"]), 20), max(map(len, paths.values())))
     ax.set(xlim=(-0.02 * last, last), xlabel="step", ylabel="largest distance from the optimum")
     ax.locator_params(axis="x", integer=True)
-    ax.legend(frameon=False, fontsize=font_size(ax))
+    legend_inside(ax)
     return ax
 
 

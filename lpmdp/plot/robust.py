@@ -7,7 +7,12 @@ from typing import Any
 
 from lpmdp.core.criteria import Criterion
 from lpmdp.core.mdp import MDP
-from lpmdp.plot.inference import _axes
+from lpmdp.plot.canvas import (
+    BLUE,
+    RED,
+    legend_inside,
+    slide_axes,
+)
 from lpmdp.solving.api import evaluate, solve
 
 
@@ -33,13 +38,13 @@ def robustness(
         guarantee.append(robust.objective)
         exposure.append(evaluate(mdp, criterion, nominal.policy, **doubt).objective)
         expected.append(evaluate(mdp, criterion, robust.policy, initial=initial).objective)
-    ax = _axes(ax)
+    ax = slide_axes(ax)
     best = [nominal.objective] * len(sizes)
-    ax.plot(sizes, best, "--", color="C1", label="nominal policy, nominal model")
-    ax.plot(sizes, expected, "--", color="C0", label="robust policy, nominal model")
-    ax.plot(sizes, guarantee, "o-", color="C0", markersize=4, label="robust policy, worst case")
-    ax.plot(sizes, exposure, "s-", color="C1", markersize=3, label="nominal policy, worst case")
-    ax.fill_between(sizes, guarantee, exposure, color="C0", alpha=0.12, linewidth=0)
-    ax.set(xlabel="radius", ylabel="value" if mdp.sense == "max" else "cost")
-    ax.legend()
+    ax.plot(sizes, best, "--", color=RED, label="nominal policy, nominal model")
+    ax.plot(sizes, expected, "--", color=BLUE, label="robust policy, nominal model")
+    ax.plot(sizes, guarantee, "o-", color=BLUE, markersize=4, label="robust policy, worst case")
+    ax.plot(sizes, exposure, "s-", color=RED, markersize=3, label="nominal policy, worst case")
+    ax.fill_between(sizes, guarantee, exposure, color=BLUE, alpha=0.12, linewidth=0)
+    ax.set(xlabel="radius", ylabel="expected reward" if mdp.sense == "max" else "expected cost")
+    legend_inside(ax)
     return ax

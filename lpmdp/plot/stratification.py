@@ -6,7 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lpmdp.plot.inference import _axes
+from lpmdp.plot.canvas import (
+    BLUE,
+    GREEN,
+    RED,
+    legend_inside,
+    slide_axes,
+)
 
 if TYPE_CHECKING:
     from lpmdp.stratify import BootstrapBenefit
@@ -20,14 +26,14 @@ def benefit_histograms(result: BootstrapBenefit, *, paired: bool = False, ax: An
     Histograms that lie apart favour one choice. Overlap can hide a steady benefit, since both
     values of a resample move together: `paired=True` shows their differences instead.
     """
-    ax = _axes(ax)
+    ax = slide_axes(ax)
     if paired:
-        samples = {"benefit": (result.differences, "C2")}
+        samples = {"benefit": (result.differences, GREEN)}
         label = "reward gained" if result.sense == "max" else "cost saved"
         ax.set_xlabel(f"{label} by stratifying")
         ax.axvline(0, color="black", linewidth=1)
     else:
-        samples = {"pooled": (result.pooled, "C0"), "stratified": (result.stratified, "C1")}
+        samples = {"pooled": (result.pooled, BLUE), "stratified": (result.stratified, RED)}
         ax.set_xlabel(f"expected {'reward' if result.sense == 'max' else 'cost'} for the group")
     values = np.concatenate([sample for sample, _ in samples.values()])
     # Values that differ only by rounding would leave the bins without width.
@@ -37,5 +43,5 @@ def benefit_histograms(result: BootstrapBenefit, *, paired: bool = False, ax: An
         ax.hist(sample, edges, color=colour, alpha=0.6, label=f"{name}, mean {sample.mean():.4g}")
     ax.set_ylabel("resamples")
     ax.margins(y=0.2)
-    ax.legend()
+    legend_inside(ax)
     return ax
