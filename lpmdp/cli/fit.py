@@ -51,7 +51,9 @@ def fit(
     The value is for the states in which the log's episodes start, unless --initial names others.
     """
     from lpmdp.cli import report
+    from lpmdp.data.radii import risk_of
 
+    risk_of(confidence_level)
     if discount is None and horizon is None:
         raise ModelError("Name a criterion: --discount 0.95 or --horizon 12.")
     criterion = CriterionOptions(discount, horizon).criterion("--horizon")
@@ -107,9 +109,9 @@ def _summary(log: Any, fitted: Any, solution: Any, interval: Any) -> str:
 
 
 def _policy(fitted: Any, solution: Any) -> str:
-    from lpmdp.cli.report import MOST_ROWS_SHOWN
+    from lpmdp.cli.report import MOST_ROWS_SHOWN, for_display
 
-    table = solution.to_frame().fillna({"action": "-"})
+    table = for_display(solution)
     choice = solution.policy.at(0).choice
     table["visits"] = fitted.visits.to_numpy()[choice] * (choice >= 0)
     shown = table.head(MOST_ROWS_SHOWN).to_string(index=False, float_format="{:.6g}".format)

@@ -40,12 +40,18 @@ def as_text(solution: Solution, written_to: Path | None = None) -> str:
         )
     if written_to is not None:
         return f"{summary}\n\nWrote the policy and values to {written_to}."
-    table = solution.to_frame().fillna({"action": "-"})
+    table = for_display(solution)
     shown = table.head(MOST_ROWS_SHOWN).to_string(index=False, float_format="{:.10g}".format)
     hidden = [f"{len(table) - MOST_ROWS_SHOWN:,} more rows"] if len(table) > MOST_ROWS_SHOWN else []
     hidden += ["the periods after the first"] if (solution.problem.horizon or 1) > 1 else []
     note = f"\n\nFor {' and '.join(hidden)}, use --out or --json." if hidden else ""
     return f"{summary}\n\n{shown}{note}"
+
+
+def for_display(solution: Solution) -> pd.DataFrame:
+    """The first period's policy and values, with a dash where a state has no action."""
+    table = solution.to_frame()
+    return table.assign(action=table["action"].map(label_text).where(table["action"].notna(), "-"))
 
 
 def as_table(solution: Solution) -> pd.DataFrame:

@@ -10,7 +10,6 @@ _PHRASES = {
         "Discounted or Average": "--discount or --average",
         "Discounted or FiniteHorizon": "--discount or --horizon",
         "needs Discounted": "needs --discount",
-        "Total() or Average()": "a discount below 1",
     },
     "solver": {
         "Call lpmdp.solve without a form or an LP solver": "Leave out --form and --solver",
@@ -19,20 +18,32 @@ _PHRASES = {
         "Use lpmdp.solve.": "Leave out --form and --solver.",
         "Build with form=": "Use form=",
         "Leave out ambiguity": "Leave out --ambiguity",
+        "Call solve or evaluate with the default method": "Leave out --form and --solver",
+        "Solve without ambiguity and check that policy with evaluate(..., ambiguity=...). To bar "
+        "actions, use MDP.select": "Leave out --ambiguity or --constraint",
     },
     "latex": {
         "Use lpmdp.solve,": "Use `lpmdp solve`,",
         "export the LP with lpmdp.build": "export the LP in Python with lpmdp.build",
     },
     "target": {
+        "Set reward to": "Set --reward to",
+        ", or make it terminal with MDP.stop_at": ", or leave it out of --terminal",
         "with MDP.stop_at": "by removing its rows from the file",
         "Read it with lpmdp.io.read_interval, which gives the model and its ambiguity set": "Use "
         "`lpmdp solve`, which reads intervals",
         "Read it with lpmdp.io.read_scenarios": "Use `lpmdp solve --ambiguity scenarios`",
     },
-    "decimal": {"decimal='.' or ','": "--decimal . or --decimal ,"},
-    "continuous": {"continuous=False": "--finite"},
-    "columns": {"with group=...": "with --column group=NAME"},
+    "decimal": {"decimal='.' or ','": "--decimal '.' or --decimal ','", "',', None": "','"},
+    "method": {"one of None, ": "one of "},
+    "max_order": {"Raise n_resamples to": "Raise --alpha, or in Python n_resamples to"},
+    "continuous": {"continuous=False": "--finite", "read them as continuous": "give --continuous"},
+    "columns": {
+        "with group=...": "with --column group=NAME",
+        ". Add it.": ". Add it, or name its column with --column ROLE=NAME.",
+        "Name the episode and time columns": "Give --column episode=NAME and --column time=NAME",
+    },
+    "looks": {" For no discounting, use Total() or Average().": ""},
     "placeholders": {
         "declare it terminal": "declare it with --terminal STATE=VALUE",
         "unseen='placeholder'": "--placeholders",
@@ -48,8 +59,11 @@ _PHRASES = {
     },
     "resamples": {"n_resamples": "--resamples"},
 }
-# A word that is no part of a label, a path or an option.
-_WORD = r"(?<![\w'\"./\\-])"
+# A word that is no part of a label, a path or an option, with its value or before its verb.
+_KEYWORD = re.compile(
+    r"(?<![\w'\"./\\-])(?P<name>[a-z_]+)"
+    r"(?:=(?P<value>'[^']*'|True|\.\.\.)|(?= (?:is|must|has) ))"
+)
 
 
 def as_options(message: str, parameters: Collection[str]) -> str:
@@ -61,11 +75,11 @@ def as_options(message: str, parameters: Collection[str]) -> str:
 
     def reword(match: re.Match[str]) -> str:
         name, value = match["name"], match["value"]
-        if name not in parameters or (value is None and "_" not in name):
+        # A plain word is an option only as the subject of the message.
+        is_keyword = value is not None or "_" in name or match.start() == 0
+        if name not in parameters or not is_keyword:
             return match[0]
         option = "--" + name.replace("_", "-")
         return option if value in (None, "True") else option + " " + value.strip("'")
 
-    return re.sub(
-        rf"{_WORD}(?P<name>[a-z_]+)(?:=(?P<value>'[^']*'|True|\.\.\.)|(?= ))", reword, message
-    )
+    return _KEYWORD.sub(reword, message)

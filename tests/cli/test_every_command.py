@@ -1,0 +1,73 @@
+import json
+import subprocess
+import sys
+
+import pytest
+from typer.testing import CliRunner
+
+import lpmdp as lp
+from lpmdp.cli import app
+from lpmdp.cli.wording import as_options
+
+COMMANDS = ["solve", "explain", "compare", "fit", "stratify", "markov-test", "ab-test"]
+
+
+def run(line):
+    return CliRunner().invoke(app, line.split(), catch_exceptions=False)
+
+
+@pytest.fixture
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    river = lp.models.river()
+    log = lp.simulate(river, lp.Policy.uniform(river), episodes=20, steps=20, rng=0)
+    log.to_csv("log.csv", index=False)
+    log.rename(columns={"action": "move"}).to_csv("moves.csv", index=False)
+    lp.write(river, "model.csv")
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_help_lists_the_shared_options(name):
+    result = run(f"{name} --help")
+    assert result.exit_code == 0
+    assert "decimal mark" in result.output
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("solve forest --average --form both", "--form both is not known"),
+        ("solve forest --average --rtol -1", "--rtol must be"),
+        ("solve forest --average --ambiguity l1 --radius 0.1", "Use --discount 0.9999"),
+        ("solve forest --discount 0.9 --ambiguity kl --radius 1 --form dual", "Leave out --form"),
+        ("solve forest --terminating", "or use --discount or --average"),
+        ("solve forest --average --out nowhere/policy.csv", "no such folder"),
+        ("explain model.csv --average --target goal", "--target has no meaning"),
+        ("compare forest --average --time-limit 0", "--time-limit must be"),
+        ("fit log.csv --discount 0.9 --confidence-level 95", "--confidence-level is 95"),
+        ("fit log.csv --discount 0.9 --method kl", "Give --reward-range LOW HIGH"),
+        ("fit moves.csv --discount 0.9", "--column ROLE=NAME"),
+        ("markov-test log.csv --max-order 0", "--max-order must be"),
+        ("ab-test log.csv --looks 100 --monitor log.csv", "would overwrite an input"),
+    ],
+)
+def test_errors_name_options(files, line, message):
+    with pytest.raises(lp.LpmdpError, match=message):
+        run(line)
+
+
+def test_labels_and_paths_are_not_reworded():
+    message = "runs/time_limit is empty, and state 'time_limit is up' has no action 'form=True'."
+    assert as_options(message, ["time_limit", "form"]) == message
+
+
+def test_compare_prints_json():
+    (row,) = json.loads(run("compare forest --discount 0.9 --solver auto --json").stdout)
+    assert (row["model"], row["solved"], row["form"]) == ("forest", True, None)
+
+
+def test_a_closed_pipe_ends_quietly():
+    command = [sys.executable, "-m", "lpmdp", "explain", "forest", "--average"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert process.stderr.read() == b""
