@@ -141,7 +141,7 @@ class Coupling:
         least = 1 / row_maxima(self._reciprocals[compares])
         floor[compares] += FEASIBLE * np.minimum(row_maxima(self.sizes[compares]), 1e3 * least)
         # A bound that came out of another solve may be 0 but for rounding.
-        return FEASIBLE * terms + np.where(self.bound_sizes <= EPS * scale, floor, 0.0)
+        return FEASIBLE * terms + np.where(self.bound_sizes <= EPS**1.5 * scale, floor, 0.0)
 
     def valid_prices(self, prices: Floats) -> Floats:
         """Without any sign that a row's missing side cannot have."""

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from lpmdp.core.arrays import Floats, Ints
+from lpmdp.core.errors import SolveError
 from lpmdp.formulations.problem import Problem
 from lpmdp.solving.constrained.coupling import Coupling
-from lpmdp.solving.constrained.curve import Curve, Piece
+from lpmdp.solving.constrained.curve import FINEST, Curve, Piece
 from lpmdp.solving.constrained.oracle import Oracle
 from lpmdp.solving.constrained.realising import is_own, state_totals
 from lpmdp.solving.constrained.vertex import spare_effects, spare_pairs
@@ -47,16 +48,36 @@ class Slopes:
         """The stretch toward higher (1) or lower (-1) bounds, with its slope in the user's sign."""
         if (row, side) not in self._pieces:
             coupling, solution = self.coupling, self.solution
-            if self._rates is None:
+            if (vertex := self._vertex) is None:
                 oracle = Oracle(solution.problem, coupling.counted)
                 slope, length = Curve(coupling, oracle, row, solution.evidence.pool).piece(side)
             else:
-                slope, length = self._by_ratios(self._rates, row, side)
+                slope, length = vertex._by_ratios(row, side)
             self._pieces[row, side] = Piece(coupling.sign * slope + 0.0, length)
         return self._pieces[row, side]
 
-    def _by_ratios(self, rates: Floats, row: int, side: float) -> Piece:
+    @cached_property
+    def _vertex(self) -> Slopes | None:
+        """The optimum, if it passes the ratio test. A large model's pieces are so short that a
+        solution within its tolerance can lie some pivots away, and is then solved more finely."""
+        from lpmdp.solving.constrained.route import solve_by_columns  # which imports this file
+
+        if self._rates is not None:
+            return self
+        if self.basis is None:
+            return None
+        solution, coupling = self.solution, self.coupling
+        try:
+            finer = solve_by_columns(solution.problem, FINEST, coupling, solution.evidence.pool)
+        except SolveError:
+            return None
+        slopes = Slopes(finer, coupling)
+        return None if slopes._rates is None else slopes
+
+    def _by_ratios(self, row: int, side: float) -> Piece:
         """The basis holds until one of its pairs drops out or another row becomes tight."""
+        rates = self._rates
+        assert rates is not None
         below, above = self.level - self.coupling.low, self.coupling.high - self.level
         if row not in self.tight:
             return Piece(0.0, float((above if side < 0 else below)[row]))
