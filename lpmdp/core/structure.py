@@ -20,6 +20,8 @@ def _edges(P: sp.csr_array) -> tuple[Ints, Ints]:
 
 
 def _graph(source: Ints, target: Ints, n: int) -> sp.csr_array:
+    # The graph routines of SciPy 1.14 take 32-bit indices only.
+    source, target = source.astype(np.int32, copy=False), target.astype(np.int32, copy=False)
     return sp.csr_array((np.ones(len(source)), (source, target)), shape=(n, n))
 
 
