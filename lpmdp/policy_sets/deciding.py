@@ -18,7 +18,7 @@ from lpmdp.policy_sets.listing import Members
 from lpmdp.policy_sets.narrowing import replay, seconds_of
 from lpmdp.policy_sets.reading import choice_for
 from lpmdp.policy_sets.screen import screen
-from lpmdp.policy_sets.search import Agreement, Member, passes_for, search
+from lpmdp.policy_sets.search import Agreement, Member, search
 from lpmdp.policy_sets.uncertain import UP, Uncertain
 from lpmdp.policy_sets.witness import Witness, checked_witness
 
@@ -119,7 +119,7 @@ def decide(models: Uncertain, offered: Bools, deadline: float) -> Decision:
                 "rounding hides the answer" if rows.is_exact else "only the bilinear model can tell"
             )
     if found.score < full:
-        found = search(models, bounds, goal, full, passes_for(models))
+        found = search(models, bounds, goal, full)
     if found.score < full:
         return Decision("undecided", reason)
     return Decision("yes", "it is optimal for the witness", found.member, bounds.tie)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from lpmdp.ambiguity.scenarios import _solve_game
+from lpmdp.ambiguity.scenarios import solve_game
 from lpmdp.core.arrays import Bools, Floats, Ints
 from lpmdp.policy_sets.uncertain import DOWN, UP, Uncertain
 
@@ -112,7 +112,7 @@ def _play(pairs: Ints, payoffs: Floats, mix: Floats, weights: Floats) -> None:
     members = np.arange(len(payoffs))
     own, shares = np.empty(len(payoffs)), np.empty(len(weights))
     for pair in pairs:
-        _solve_game(payoffs[:, :, pair].copy(), members, own, shares)
+        solve_game(payoffs[:, :, pair].copy(), members, own, shares)
         for k in range(len(own)):
             mix[k, pair] = own[k]
         for k in range(len(shares)):

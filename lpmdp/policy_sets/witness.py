@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -39,7 +40,9 @@ def witness_of(models: Uncertain, p: Floats, choice: Ints) -> Witness:
     mdp, outcomes, table = models.mdp, models.outcomes, None
     if models.shared:
         p = np.take_along_axis(p, models.aligned(choice[:, mdp.pair_state]), axis=1)
-    built = [outcomes.model(row.copy()) for row in p]
+    # Over a long horizon most periods repeat another's model.
+    build = cache(lambda row: outcomes.model(np.frombuffer(row).copy()))
+    built = [build(row.tobytes()) for row in p]
     if outcomes.disturbed:
         width = max((outcomes.column.max() + 1, *np.shape(models.set.table())[-1:]))
         table = np.zeros((len(p), mdp.n_states, mdp.n_actions, width))
