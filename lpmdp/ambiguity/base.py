@@ -92,7 +92,10 @@ class AmbiguitySet:
         return Inequalities.stack([self.row_inequalities(nominal) for nominal in rows])
 
     def balance(self, nature: Nature, states: Ints, z: Floats, p: Floats, weights: Floats) -> float:
-        """For s-rectangular sets: write each state's saddle point into `weights` and p."""
+        """For s-rectangular sets: write each state's saddle point into `weights` and p.
+
+        If the set `holds_nominal`, rows that come with a weight of 0 are out of play, and lack z.
+        """
         raise NotImplementedError
 
     def reply(self, nature: Nature, states: Ints, z: Floats, p: Floats, weights: Floats) -> float:

@@ -95,11 +95,15 @@ def _balance(states: Ints, layout: Any, ball: Any, z: Floats, p: Floats, weights
     (first_pair, pairs, start), (order, q, movable) = layout, ball
     room, worst_error = longest(states, first_pair), 0.0
     mean, mass, rate = np.empty(room), np.empty(room), np.empty(room)
+    rows = np.empty(room, np.uint32)
     for state in states:
-        begin, count = first_pair[state], first_pair[state + 1] - first_pair[state]
-        budget, level, leader, scale = movable[pairs[begin]], -np.inf, pairs[begin], 0.0
+        count = 0
+        for i in range(first_pair[state], first_pair[state + 1]):
+            rows[count] = pairs[i]
+            count += weights[pairs[i]] > 0
+        budget, level, leader, scale = movable[rows[0]], -np.inf, rows[0], 0.0
         for a in range(count):
-            row = pairs[begin + a]
+            row = rows[a]
             total, least, most = 0.0, np.inf, -np.inf
             for k in range(start[row], start[row + 1]):
                 total += q[k] * z[k]
@@ -119,27 +123,27 @@ def _balance(states: Ints, layout: Any, ball: Any, z: Floats, p: Floats, weights
             if needed <= 1.01 * budget:
                 break
             for a in range(count):
-                weights[pairs[begin + a]] = rate[a] / slope * (mean[a] > level)
+                weights[rows[a]] = rate[a] / slope * (mean[a] > level)
             level += (needed - budget) / slope
         for a in range(count):
             if mean[a] > level:
-                row = pairs[begin + a]
+                row = rows[a]
                 sort_row(order, start[row], start[row + 1], z)
                 scale = max(scale, -z[order[start[row]]], z[order[start[row + 1] - 1]])
         nudge = EPS * scale + 1e-290  # keeps rounding from stalling a step
         while True:
             needed, slope = 0.0, 0.0
             for a in range(count):
-                mass[a], rate[a] = _lower(pairs[begin + a], mean[a] - level, start, order, z, q)
+                mass[a], rate[a] = _lower(rows[a], mean[a] - level, start, order, z, q)
                 needed, slope = needed + mass[a], slope + rate[a]
             if needed <= budget:
                 break
             for a in range(count):
-                weights[pairs[begin + a]] = rate[a] / slope
+                weights[rows[a]] = rate[a] / slope
             level += (needed - budget) / slope + nudge
         for a in range(count):
             if mass[a] > 0:
-                row, left = pairs[begin + a], mass[a]
+                row, left = rows[a], mass[a]
                 p[order[start[row]]] += left
                 for place in range(start[row + 1] - 1, start[row], -1):
                     taken = min(left, q[order[place]])

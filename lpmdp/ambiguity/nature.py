@@ -35,7 +35,7 @@ class Nature:
     def __init__(self, ambiguity: AmbiguitySet, outcomes: Outcomes) -> None:
         if ambiguity.rectangular == "s" and outcomes.mdp is None:
             raise UnsupportedError("Bare rows belong to no state. Use rectangular='sa'.")
-        self.set, self.outcomes = ambiguity, outcomes
+        self.set, self.outcomes, self.rectangular = ambiguity, outcomes, ambiguity.rectangular
         self.start, self.nominal = unsigned(outcomes.start), frozen(outcomes.nominal)
         self.parameters: Any = tuple(
             frozen(x) if isinstance(x, np.ndarray) else x for x in ambiguity.parameters(outcomes)
@@ -91,7 +91,7 @@ class Nature:
     def units(self) -> tuple[Ints, Ints]:
         """The unit (row or state) that each row is decided with, and each unit's first row."""
         rows = np.arange(self.outcomes.n_rows)
-        if self.set.rectangular == "sa":
+        if self.rectangular == "sa":
             return rows, rows
         _, first, unit = np.unique(self.outcomes.mdp.pair_state, True, True)
         return unit, first

@@ -35,7 +35,7 @@ class _Period:
         share: Any = 1.0
         if weights is not None:
             scale, self.leaving = self.leaving.T.tocsr(), sp.eye_array(int(live.sum()))
-            if nature.set.rectangular == "s":
+            if nature.rectangular == "s":
                 share = weights[row]
             else:
                 scale, used = sp.csr_array(sp.diags_array(weights) @ scale), used & (weights > 0)

@@ -5,18 +5,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lpmdp.core.arrays import Bools, Floats
-from lpmdp.dp.bellman import sweep
+from lpmdp.dp.bellman import Change
 from lpmdp.dp.chain import Chain, Strategy
-from lpmdp.dp.system import STOP, System, Tolerance
+from lpmdp.dp.partial import PartialEvaluation
+from lpmdp.dp.system import STOP, Tolerance
 from lpmdp.solving.robust.game import Game, Played
 
 METHOD = "partial-policy-iteration"
 # Up to this many states, solving a chain's equations costs less than sweeping it.
 SMALL = 200
-FEWEST_SWEEPS, MOST_SWEEPS = 20, 100
-# Sweeps give way to equations once this many, times the square root of the number of states, have
-# failed to halve the bracket. Values need that long to cross a square grid.
-PATIENCE = 30
+# Answering the rows played and building their chain costs about this many sweeps of it.
+ROUND_COST = 20
+# Rounds turn to robust evaluation once this many, times the square root of the number of states,
+# have failed to halve the bracket. Values need that long to cross a square grid.
+PATIENCE = 0.5
 MOST_ROUNDS = 100_000
 # A residual within this many times a step's rounding may be all that a linear solve can reach.
 NOISE = 1000
@@ -40,7 +42,7 @@ def solve_discounted(
     """The optimal robust values, or those of the `given` rule.
 
     With e = Tv - v, the values lie between Tv + min(e) and Tv + max(e), each e times
-    discount / (1 - discount). A round first evaluates its rule by a few sweeps of one model of
+    discount / (1 - discount). A round first evaluates its rule roughly, under one model of
     nature's. That is fast but can cycle, so if the bracket stops closing, rounds go over to
     evaluating robustly, by nature's own policy iteration, which is sure to converge.
     """
@@ -50,7 +52,8 @@ def solve_discounted(
     played = None if given is None else game.played(given)
     strategy = Strategy() if len(v) <= SMALL else None
     best: Any = None
-    milestone, waited, target, stalls = np.inf, 0, np.inf, 0
+    used = np.zeros(game.mdp.n_pairs, dtype=bool)
+    milestone, waited, target, stalls = np.inf, 0, 1e300, 0
     for rounds in range(1, MOST_ROUNDS):
         if given is None or played is None:
             updated, played = game.improve(v)
@@ -71,30 +74,29 @@ def solve_discounted(
             break
         if error < milestone / 2:
             milestone, waited = error, 0
-        if strategy is None and waited > min(PATIENCE * len(v) ** 0.5, 200 + 4 * horizon):
+        if strategy is None and waited > min(PATIENCE * len(v) ** 0.5, 5 + horizon / 10):
             strategy = Strategy()
         if strategy is None:
-            enough = max((high - low) / 30, (allowed - rounding) / horizon / 2)
-            sweeps = min(FEWEST_SWEEPS + rounds, MOST_SWEEPS)
-            v, sweeps = _sweep_chain(game.chain(played), updated, enough, sweeps)
-            waited += sweeps + 5
+            before, used = used, game.weights(played) > 0
+            # Nature's answers change too, so the chain never counts as settled.
+            switches = max(int(np.count_nonzero(used > before)), len(v) // 200)
+            goal = max((allowed - rounding) / horizon, game.slack, 1e-300)
+            v = _evaluate_partly(game, played, updated, Change(low, high, 0.0, switches), goal)
+            waited += 1
         else:
-            target = min(discount**2 * target, max(high, -low) / 10)
+            # The paper's factor of discount**2 alone lets a cycle last as long as the horizon.
+            target = min(min(discount**2, 0.25) * target, max(high, -low) / 10)
             v = settle(game, played, updated, strategy, target)
     return best._replace(iterations=rounds)
 
 
-def _sweep_chain(chain: System, v: Floats, enough: float, most: int) -> tuple[Floats, int]:
-    """Sweep until the changes span at most `enough`, and go to the middle of their bracket."""
-    updated, choice = np.empty_like(v), np.zeros(len(v), dtype=np.int32)
-    for sweeps in range(1, most + 1):  # noqa: B007
-        low, high, *_ = sweep(chain, v, updated, choice)
-        v, updated = updated, v
-        if high - low <= enough:
-            break
-    if not chain.is_terminal.any():  # else a shift would not be uniform
-        v += chain.discount / (1 - chain.discount) * (low + high) / 2
-    return v, sweeps
+def _evaluate_partly(game: Game, played: Played, v: Floats, change: Change, goal: float) -> Floats:
+    """Move v toward the rule's values under nature's latest answers."""
+    chain = game.chain(played)
+    evaluation = PartialEvaluation(chain)
+    evaluation.overhead = ROUND_COST + 2 * len(game.p) / chain.P.nnz
+    choice = chain.first_of(np.ones(chain.n_pairs, dtype=bool))
+    return evaluation.run(evaluation.packed.vector(v), choice, change, goal)
 
 
 def settle(

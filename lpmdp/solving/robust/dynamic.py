@@ -7,6 +7,7 @@ import numpy as np
 
 from lpmdp.core.arrays import Floats, frozen
 from lpmdp.core.criteria import Total
+from lpmdp.core.errors import UnboundedError
 from lpmdp.core.policy import Policy
 from lpmdp.dp.system import Tolerance
 from lpmdp.formulations.problem import Problem
@@ -15,7 +16,7 @@ from lpmdp.solving.robust.discounted import solve_discounted
 from lpmdp.solving.robust.finite import solve_finite
 from lpmdp.solving.robust.solution import RobustSolution, games_of
 from lpmdp.solving.robust.total import solve_total
-from lpmdp.solving.solution import SolverReport
+from lpmdp.solving.solution import Solution, SolverReport
 
 
 def solve_dynamic(
@@ -27,10 +28,7 @@ def solve_dynamic(
     if problem.horizon is not None:
         answer = solve_finite(games, problem.final, given)
     elif isinstance(problem.criterion, Total):
-        plain, rough = replace(problem, ambiguity=None), Tolerance()
-        first = (
-            solve_plain(plain, rough) if policy is None else evaluate_plain(plain, policy, rough)
-        )
+        first = _nominal_total(replace(problem, ambiguity=None), policy)
         guess = first.policy.rule, mdp.sign * first.value_array
         answer = solve_total(games[0], problem.criterion.terminating, *guess, policy is not None)
     else:
@@ -46,3 +44,14 @@ def solve_dynamic(
         is_optimised=policy is None,
         anchor=answer.anchor,
     )
+
+
+def _nominal_total(plain: Problem, policy: Policy | None) -> Solution:
+    """Where strategy iteration starts. Nature might well make an infinite total finite."""
+    try:
+        if policy is None:
+            return solve_plain(plain, Tolerance())
+        return evaluate_plain(plain, policy, Tolerance())
+    except UnboundedError as error:
+        message = f"A robust total needs a finite one under the model's own probabilities. {error}"
+        raise UnboundedError(message, error.status) from None

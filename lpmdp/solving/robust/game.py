@@ -20,6 +20,8 @@ from lpmdp.solving.robust import kernels
 RUN = 40_000
 # Actions whose values are this close, relative to the largest, count as tied.
 TIE = 4 * EPS
+# From this many actions a state, it pays to screen them before they share a budget.
+MANY_ACTIONS = 12
 
 
 class Played(NamedTuple):
@@ -66,10 +68,12 @@ class Game:
             self._spread = float(np.subtract(*ends).max())
         self.p, self.z = np.empty(len(self.successor)), np.empty(len(self.successor))
         self.q, self.reward = np.zeros(mdp.n_pairs), np.zeros(mdp.n_pairs)
-        self.slack, self._all_answered = 0.0, ambiguity.holds_nominal(self.nature)
-        if self._all_answered:
+        self.slack, self._nominal_each = 0.0, 0.0
+        self._all_answered = self._holds_nominal = ambiguity.holds_nominal(self.nature)
+        if self._holds_nominal:
             self.p[:] = self.nature.nominal
-            self.reward[:] = outcomes.sums(self.p * self.each) if len(self.each) else self.base
+            self._nominal_each = outcomes.sums(self.p * self.each) if len(self.each) else 0.0
+            self.reward[:] = self.base + self._nominal_each
         self._ranked: Any = None
         self._row_length = len(self.p) / mdp.n_pairs
 
@@ -105,23 +109,13 @@ class Game:
         """One step of the best rule for v, and that rule."""
         self._rank(v)
         if self.is_joint and self.side > 0:
-            weights = np.empty(self.mdp.n_pairs)
-            error = self._jointly(self.set.balance, v, weights, self._everything)
-            played = self.played(weights)
-            return self._step(v, played, error), played
+            return self._balance(v)
         n, size = self.mdp.n_states, float(np.abs(v).max())
         updated, choice, tie = self.terminal.copy(), np.empty(n, dtype=np.int32), TIE * size
-        margin = self.nature.rounding(2 * size + self._spread)
 
         def decide(first: int, last: int) -> float:
             if self._all_answered and self.side > 0:
-                # An earlier answer is still open to nature, so its value bounds the pair's. Most
-                # pairs lose to the leader on that bound alone, and are never solved.
-                earlier = self.successor, self.p, self.reward, self.discount, v
-                kernels.screen(first, last, self.layout, *earlier, self.q, choice)
-                leaders = choice[first:last]
-                error = self._answer_here(unsigned(leaders[leaders != STOP]), v)
-                rows = frozen(kernels.rivals(first, last, self.layout, self.q, choice, margin))
+                error, rows = self._screen(first, last, v, size, self.p, self.reward, choice)
             else:
                 error, rows = 0.0, self.layout[1][self.layout[0][first] : self.layout[0][last]]
             error = max(error, self._answer_here(rows, v))
@@ -131,6 +125,35 @@ class Game:
         self._all_answered = True
         self._account(v, updated, error)
         return updated, self.played(choice)
+
+    def _screen(
+        self, first: int, last: int, v: Floats, size: float, p: Floats, reward: Floats, choice: Ints
+    ) -> tuple[float, Ints]:
+        """Answer each state's leading pair. Returns the error, and the rivals that it leaves.
+
+        The rows p are open to nature, so they bound each pair's value. Most pairs lose to the
+        leader on that bound alone, and are never solved.
+        """
+        rows = self.successor, frozen(p), reward, self.discount, v
+        kernels.screen(first, last, self.layout, *rows, self.q, choice)
+        leaders, margin = choice[first:last], self.nature.rounding(2 * size + self._spread)
+        error = self._answer_here(unsigned(leaders[leaders != STOP]), v)
+        return error, frozen(kernels.rivals(first, last, self.layout, self.q, choice, margin))
+
+    def _balance(self, v: Floats) -> tuple[Floats, Played]:
+        """`improve` when a state's actions share a budget."""
+        weights, used = np.ones(self.mdp.n_pairs), self._everything
+        if self._holds_nominal and len(weights) >= MANY_ACTIONS * len(self.live):
+            # Earlier answers would spend budget, so only the nominal rows can serve as bounds.
+            choice, weights[:] = np.empty(len(v), dtype=np.int32), 0.0
+            nominal = float(np.abs(v).max()), self.nature.nominal, self.base + self._nominal_each
+            for _, rivals in in_ranges(self._screen, len(v), len(self.p), v, *nominal, choice):
+                weights[rivals] = 1.0
+            weights[choice[self.live]] = 1.0
+            used = self.played(weights)
+        error = self._jointly(self.set.balance, v, weights, used)
+        played = self.played(weights)
+        return self._step(v, played, error), played
 
     @cached_property
     def _everything(self) -> Played:
@@ -160,6 +183,7 @@ class Game:
         if not self.is_joint:
             self._answer(self.layout[1], v)
         elif is_optimised and self.side > 0:
+            self.p[:] = self.nature.nominal
             self.improve(v)  # a reply to the policy alone need not be a saddle point
         else:
             self.p[:], played = self.nature.nominal, self.played(rule)

@@ -18,11 +18,12 @@ from lpmdp.core.errors import SolveError, TooLargeError, UnsupportedError
 from lpmdp.core.policy import Policy
 from lpmdp.dp.system import Tolerance
 from lpmdp.formulations.components import Form, pyomo_keys, write_form
+from lpmdp.formulations.nominal import MOST_COEFFICIENTS
 from lpmdp.formulations.placement import Placement
 from lpmdp.formulations.problem import Problem
 from lpmdp.formulations.robust import robust_pair
 from lpmdp.solving.accuracy import checked, tolerance_of
-from lpmdp.solving.program import MOST_COEFFICIENTS, Program
+from lpmdp.solving.program import Program
 from lpmdp.solving.robust.dynamic import solve_dynamic
 from lpmdp.solving.robust.edited import check_editable, read_edited
 from lpmdp.solving.robust.solution import games_of
@@ -59,11 +60,12 @@ class RobustProgram(Program):
     def _write(self) -> None:
         problem, mdp, ambiguity = self.problem, self.problem.mdp, self.problem.ambiguity
         is_milp = self.policy is None and problem.nature == "worst"
-        if self.policy is None and ambiguity.rectangular == "s" and not is_milp:
-            ambiguity = replace(ambiguity, rectangular="sa")  # an optimist plays one action
         natures = self.natures = {
             model: ambiguity.bind(model, explicit=True) for model in set(problem.periods)
         }
+        if self.policy is None:
+            for nature in natures.values():
+                nature.rectangular = "sa"  # the one action played has its state's whole budget
         if sum(natures[m].inequalities.D.nnz for m in problem.periods) > MOST_COEFFICIENTS:
             raise TooLargeError("This set has too many inequalities for Pyomo. Use lpmdp.solve.")
         if is_milp:
