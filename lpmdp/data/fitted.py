@@ -177,13 +177,18 @@ class Fit:
             columns["z"] = self.model.outcomes[rows.outcome[rows.entry_cell]]
         return pd.DataFrame(columns)
 
-    def frequencies(self, counts: Any) -> Floats:
+    def frequencies(self, counts: Any, fallback: Floats | None = None) -> Floats:
         """Probabilities from counts over cells, along the last axis.
 
-        A row without counts keeps this fit's probabilities, which is what a resample needs.
+        A row without counts gets the probabilities of `fallback`, by default this fit's own.
         """
-        totals = self.rows.row_sums(counts)[..., self.rows.cell_row]
-        return np.where(totals > 0, counts / np.where(totals > 0, totals, 1), self.rows.probability)
+        totals = self.rows.row_sums(counts)
+        empty, cell_row = totals == 0, self.rows.cell_row
+        found = counts / (totals + empty).take(cell_row, axis=-1)
+        if empty.any():
+            kept = self.rows.probability if fallback is None else fallback
+            np.copyto(found, kept, where=empty.take(cell_row, axis=-1))
+        return found
 
     def mdp_for(self, probability: Floats) -> OutcomeMDP:
         """The model under other probabilities, given over cells."""
@@ -257,13 +262,12 @@ class Fit:
             n = self.episodes.shape[0]
             return rng.multinomial(n, np.full(n, 1 / n), size).astype(float) @ self.episodes
         counts, lengths = np.zeros((size, len(self.counts))), np.diff(self.rows.start)
-        for length in np.unique(lengths):
-            alike = np.flatnonzero(lengths == length)
+        totals = self.totals.round().astype(np.int64)
+        for length in sorted(set(lengths.tolist())):
+            (alike,) = (lengths == length).nonzero()
             cells = self.rows.start[alike, None] + np.arange(length)
-            totals = self.totals[alike].round().astype(np.int64)
-            counts[:, cells] = rng.multinomial(
-                totals, self.rows.probability[cells], (size, len(alike))
-            )
+            shape = size, len(alike)
+            counts[:, cells] = rng.multinomial(totals[alike], self.rows.probability[cells], shape)
         return counts
 
     def same_outcomes(self, other: Fit) -> bool:

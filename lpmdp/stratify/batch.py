@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import scipy.sparse as sp
 
-from lpmdp.core.arrays import Floats, Ints, row_of_entries
+from lpmdp.core.arrays import Floats, Ints, row_of_entries, row_starts
 from lpmdp.core.criteria import Discounted
 from lpmdp.core.errors import UnboundedError
 from lpmdp.core.outcomes import OutcomeMDP
+from lpmdp.dp.system import unsigned
 from lpmdp.formulations.problem import Problem
 from lpmdp.solving.api import evaluate, solve
 from lpmdp.stratify import kernels
@@ -54,26 +54,24 @@ class Batch:
         ):
             both = zip(planned, judged, strict=True)
             return np.array([self._one_by_one(plans, judges, wanted) for plans, judges in both])
+        planned, judged = np.ascontiguousarray(planned), np.ascontiguousarray(judged)
         return kernels.cross_values(
-            *(problem.system.table[:4], self._models(planned), self._models(judged)),
+            *(problem.system.table[:4], self._merging, planned, judged),
             *(np.array(wanted, dtype=np.int64), np.array(problem.final), np.array(problem.initial)),
             *(criterion.discount, problem.horizon or 0),
         )
 
     @cached_property
-    def _merging(self) -> sp.csr_array:
+    def _merging(self) -> tuple[Ints, Ints, Floats]:
         """The linear map from cells to the entries of P, followed by the pairs' rewards."""
         mdp, rows, P = self.mdp, self.mdp.rows, self.mdp.P
         stored = row_of_entries(P.indptr).astype(np.int64) * mdp.n_states + P.indices
         keys = rows.entry_pair.astype(np.int64) * mdp.n_states + rows.next_state
         target = np.append(np.searchsorted(stored, keys), P.nnz + rows.entry_pair)
         factor = np.append(np.ones(len(keys)), mdp.sign * rows.reward)
-        shape = P.nnz + mdp.n_pairs, len(rows.outcome)
-        return sp.csr_array((factor, (target, np.tile(rows.entry_cell, 2))), shape=shape)
-
-    def _models(self, probability: Floats) -> Floats:
-        flat = self._merging @ probability.reshape(-1, probability.shape[-1]).T
-        return np.ascontiguousarray(flat.T).reshape(*probability.shape[:-1], -1)
+        order = np.argsort(target, kind="stable")
+        start, cell = row_starts(target, P.nnz + mdp.n_pairs), np.tile(rows.entry_cell, 2)
+        return unsigned(start), unsigned(cell[order]), factor[order]
 
     def _one_by_one(self, planned: Floats, judged: Floats, wanted: Ints) -> list[float]:
         mdp, criterion, initial = self.mdp, self.problem.criterion, self.problem.initial

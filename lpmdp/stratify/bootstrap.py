@@ -11,20 +11,20 @@ import pandas as pd
 
 from lpmdp.core.arrays import Floats
 from lpmdp.core.criteria import Criterion
-from lpmdp.core.errors import check_option
+from lpmdp.core.errors import check_count, check_option
 from lpmdp.core.parallel import run_tasks
 from lpmdp.data.fitted import Fit
 from lpmdp.data.radii import risk_of
 from lpmdp.formulations.problem import Problem
 from lpmdp.stratify.batch import TASK_NUMBERS, Batch
-from lpmdp.stratify.population import Block, Population, check_count
+from lpmdp.stratify.population import Block, Population
 
 Evaluation = Literal["corrected", "original", "resample"]
 
 # What a policy's value under the original frequencies, and under the resample, counts for.
 FACTORS = {"corrected": (2.0, -1.0), "original": (1.0, 0.0), "resample": (0.0, 1.0)}
 MOST_RESAMPLES = 10_000_000
-MOST_IN_A_TASK = 500
+MOST_IN_A_TASK = 1000
 # Values that agree to this many digits come from policies that act alike.
 ROUNDING = 1e-10
 
@@ -187,10 +187,14 @@ def _resample(
     counts = np.array([fit.resample(size, rng) for fit in fits])
     blocks, plan = _numbered([block for block, _ in uses])
     groups, judge = _numbered([group for _, group in uses])
-    pooled = population.pooled.frequencies(counts.sum(axis=0))
-    planned = [population.frequencies(counts[list(b)].sum(axis=0), pooled) for b in blocks]
+    everyone, frequencies = population.everyone, population.pooled.frequencies
+    pooled = frequencies(counts.sum(axis=0))
+    found = {everyone: pooled}
+    for block in {*blocks, *((g,) for g in groups)} - {everyone}:
+        found[block] = frequencies(counts[list(block)].sum(axis=0), pooled)
+    planned = [found[block] for block in blocks]
     original = [np.broadcast_to(fits[g].rows.probability, pooled.shape) for g in groups]
-    judged = original + [population.frequencies(counts[g], pooled) for g in groups]
+    judged = original + [found[g,] for g in groups]
     factors = np.array(FACTORS[evaluation])
     kinds = np.flatnonzero(factors)
     wanted = [

@@ -21,6 +21,7 @@ MOST_ITERATIONS = 10_000
 @njit(cache=True, nogil=True)
 def cross_values(
     shape: Any,
+    merging: Any,
     planned: Floats,
     judged: Floats,
     wanted: Ints,
@@ -34,24 +35,58 @@ def cross_values(
     found = np.zeros((len(planned), len(wanted)))
     choice, values = np.empty((max(horizon, 1), n), np.int32), np.empty((2, n))
     matrix = np.empty((0, 0) if horizon else (n, n))
+    models = np.empty((judged.shape[1] + 1, len(merging[0]) - 1))
+    plan, optimum = models[-1], 0.0
     for b in range(len(planned)):
+        for j in range(judged.shape[1]):
+            _merge(merging, judged[b, j], models[j])
         for k in range(len(wanted)):
             if k == 0 or wanted[k, 0] != wanted[k - 1, 0]:
-                plan = planned[b, wanted[k, 0]]
+                _merge(merging, planned[b, wanted[k, 0]], plan)
                 _backward(shape, plan, final, discount, choice, values, 0.0)
                 if not horizon:
                     _iterate(shape, plan, final, discount, choice, values, matrix)
-            judge = judged[b, wanted[k, 1]]
+                optimum = _start_value(initial, values)
+            judge = models[wanted[k, 1]]
+            if _same(judge, plan):  # planning has valued it already
+                found[b, k] = optimum
+                continue
             if horizon:
                 _follow(shape, judge, final, discount, choice, values)
             else:
                 _eliminate(shape, judge, final, discount, choice[0], values[0], matrix)
-            for s in range(n):
-                found[b, k] += initial[s] * values[0, s]
+            found[b, k] = _start_value(initial, values)
     return found
 
 
+@njit(inline="always")
+def _start_value(initial: Floats, values: Floats) -> float:
+    total = 0.0
+    for s in range(len(initial)):
+        total += initial[s] * values[0, s]
+    return total
+
+
+@njit(inline="always")
+def _same(one: Floats, other: Floats) -> bool:
+    i = 0
+    while i < len(one) and one[i] == other[i]:
+        i += 1
+    return i == len(one)
+
+
 @njit(cache=True, nogil=True)
+def _merge(merging: Any, probability: Floats, model: Floats) -> None:
+    """The model for these probabilities, through a linear map given as CSR arrays."""
+    start, cell, factor = merging
+    for i in range(len(model)):
+        total = 0.0
+        for k in range(start[i], start[i + 1]):
+            total += factor[k] * probability[cell[k]]
+        model[i] = total
+
+
+@njit(cache=True, nogil=True, fastmath={"contract"})
 def _backward(
     shape: Any,
     model: Floats,
@@ -68,9 +103,9 @@ def _backward(
         values[0, s] = values[1, s] = final[s]
     for t in range(len(choice) - 1, -1, -1):
         now, later = np.uint64(t & 1), np.uint64(~t & 1)
-        for s in range(len(final)):
+        for s in range(np.uint64(len(final))):
             best, to_beat, chosen = final[s], -np.inf, STOP
-            for k in range(start[s], start[s + 1]):
+            for k in range(start[s], start[s + np.uint64(1)]):
                 i, future = pair[k], 0.0
                 for j in range(row[i], row[i + np.uint32(1)]):
                     future += model[j] * values[later, column[j]]
@@ -80,7 +115,7 @@ def _backward(
             values[now, s], choice[t, s] = best, chosen
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, fastmath={"contract"})
 def _follow(
     shape: Any, model: Floats, final: Floats, discount: float, choice: Ints, values: Floats
 ) -> None:

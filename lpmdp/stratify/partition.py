@@ -11,7 +11,7 @@ import pandas as pd
 
 from lpmdp.core.arrays import Floats
 from lpmdp.core.criteria import Criterion
-from lpmdp.core.errors import check_option
+from lpmdp.core.errors import check_count, check_option
 from lpmdp.core.labels import as_index
 from lpmdp.core.parallel import run_tasks
 from lpmdp.core.policy import Policy
@@ -20,7 +20,7 @@ from lpmdp.formulations.problem import Problem
 from lpmdp.solving.api import solve
 from lpmdp.stratify import blocks as search
 from lpmdp.stratify.batch import TASK_NUMBERS, Batch
-from lpmdp.stratify.population import Block, Population, check_count
+from lpmdp.stratify.population import Block, Population
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -142,15 +142,16 @@ def _scores(
     """Each block's score, with costs negated, averaged over one round of folds."""
     member, scores = search.membership(blocks), np.zeros(len(blocks))
     rows, step = population.pooled.rows, max(TASK_NUMBERS // batch.width, 1)
+    frequencies = population.pooled.frequencies
     even = 1 / np.diff(rows.start)[rows.cell_row]
     for held in np.stack([_deal(fit, folds, rng) for fit in population.fits], axis=1):
         training = population.counts - held
         # An empty row borrows from all groups, and never from the other side if it can be helped.
-        known = population.frequencies(training.sum(axis=0), even)
-        judged = population.frequencies(held, population.frequencies(held.sum(axis=0), known))
+        known = frequencies(training.sum(axis=0), even)
+        judged = frequencies(held, frequencies(held.sum(axis=0), known))
         for first in range(0, len(blocks), step):
             some = member[first : first + step]
-            planned, wanted = population.frequencies(some @ training, known), np.argwhere(some)
+            planned, wanted = frequencies(some @ training, known), np.argwhere(some)
             (values,) = batch.cross_values(planned[None], judged[None], wanted)
             np.add.at(scores, first + wanted[:, 0], shares[wanted[:, 1]] * values)
     return scores / folds

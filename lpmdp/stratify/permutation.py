@@ -65,7 +65,7 @@ def benefit_test(
 def _values(population: Population, batch: Batch, counts: Floats) -> Floats:
     """From counts [replicate, group, cell], the values [replicate, own or pooled plan, group]."""
     pooled, n = population.pooled.rows.probability, len(population)
-    own = population.frequencies(counts, pooled)
+    own = population.pooled.frequencies(counts)
     planned = np.concatenate([own, np.broadcast_to(pooled, own[:, :1].shape)], axis=1)
     wanted = np.array([*((g, g) for g in range(n)), *((n, g) for g in range(n))])
     return batch.cross_values(planned, own, wanted).reshape(len(counts), 2, n)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from numbers import Integral
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -65,12 +64,6 @@ class Population:
         """An array [group, cell]."""
         return np.array([fit.counts for fit in self.fits])
 
-    def frequencies(self, counts: Floats, fallback: Floats) -> Floats:
-        """Probabilities along the last axis, and those of `fallback` in rows without counts."""
-        rows = self.pooled.rows
-        totals = rows.row_sums(counts)[..., rows.cell_row]
-        return np.where(totals > 0, counts / np.maximum(totals, 1), fallback)
-
     def name(self, block: Block) -> tuple[Hashable, ...]:
         return tuple(self.labels[list(block)].tolist())
 
@@ -93,12 +86,6 @@ class Population:
         if shares.shape != (len(self),) or not (np.isfinite(shares) & (shares > 0)).all():
             raise ModelError(f"Give weights as a positive number for each of {len(self)} groups.")
         return shares / shares.sum()
-
-
-def check_count(name: str, count: Any, least: int, most: int) -> None:
-    """Refuse an option that is not a whole number in the range."""
-    if not isinstance(count, Integral) or not least <= int(count) <= most:
-        raise ModelError(f"{name} must be a whole number from {least} to {most:,}, not {count!r}.")
 
 
 def _check_number(groups: int) -> None:
