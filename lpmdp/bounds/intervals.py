@@ -22,6 +22,7 @@ from lpmdp.bounds import (
     variance,
 )
 from lpmdp.bounds.question import Question, Side, TooFewDraws
+from lpmdp.bounds.search import fewest_draws
 from lpmdp.core.errors import (
     DataError,
     LpmdpError,
@@ -34,8 +35,6 @@ from lpmdp.core.mdp import MDP
 from lpmdp.data.fitted import Fit
 from lpmdp.data.sampling import exact_fit
 from lpmdp.solving.solution import Solution
-
-MOST_DRAWS = 2**50
 
 
 class Method(NamedTuple):
@@ -235,21 +234,13 @@ def sample_size(
     question = Question.of(pilot, solution, confidence_level, given)
     copies = (question.horizon or 1) if method == "li_horizon" else 1
 
-    def enough(n: int) -> bool:
+    def excess(n: int) -> float:
         counts = n * pilot.rows.probability
         fits = (replace(pilot, counts=counts, sampling="fixed") for _ in range(copies))
         try:
             found = _explained(replace(question, fits=tuple(fits)), method, {})
         except TooFewDraws:
-            return False
-        return np.abs(np.subtract(found.unclipped, found.estimate)).max() <= error
+            return np.inf
+        return np.abs(np.subtract(found.unclipped, found.estimate)).max() / error
 
-    low, high = 0, 1
-    while not enough(high):
-        if high >= MOST_DRAWS:
-            raise TooLargeError(f"Over {MOST_DRAWS:.0e} draws are needed. Allow a larger error.")
-        low, high = high, 4 * high
-    while high - low > 1:
-        middle = (low + high) // 2
-        low, high = (low, middle) if enough(middle) else (middle, high)
-    return high
+    return fewest_draws(excess)
