@@ -1,15 +1,14 @@
 """What the catalogue's models share: checks of their parameters, and assembly from arrays."""
 
 from collections.abc import Hashable, Iterable, Sequence
-from math import inf, isfinite
-from numbers import Real
+from math import inf
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from lpmdp.core.arrays import Ints
-from lpmdp.core.errors import ModelError, TooLargeError, check_count
+from lpmdp.core.errors import ModelError, TooLargeError, check_count, check_number
 from lpmdp.core.mdp import MDP
 
 MOST_TRANSITIONS = 250_000_000
@@ -23,10 +22,8 @@ def check_counts(least: int, **counts: Any) -> None:
 
 def check_numbers(low: float = -inf, high: float = inf, **numbers: Any) -> None:
     """Refuse parameters that are not finite numbers from `low` to `high`."""
-    limits = "" if low == -inf else f" from {low:g} " + ("up" if high == inf else f"to {high:g}")
     for name, x in numbers.items():
-        if not (isinstance(x, Real) and isfinite(x) and low <= float(x) <= high):
-            raise ModelError(f"{name} must be a finite number{limits}, not {x!r}.")
+        check_number(name, x, low, high)
 
 
 def check_size(*factors: int) -> None:

@@ -146,7 +146,7 @@ def _mix(
                 for k in range(start[row], start[row + 1]):
                     payoff[a, scenario[k]] += chance[k] * z[k]
         if optimise:
-            _solve_game(payoff, rows, weights, shares)
+            solve_game(payoff, rows, weights, shares)
         earned[:] = 0.0
         conceded = -np.inf
         for a, row in enumerate(rows):
@@ -167,7 +167,7 @@ def _mix(
 
 
 @njit(cache=True, nogil=True)
-def _solve_game(payoff: Floats, rows: Ints, weights: Floats, shares: Floats) -> None:
+def solve_game(payoff: Floats, rows: Ints, weights: Floats, shares: Floats) -> None:
     """The simplex method on max sum(y) subject to M y <= 1, with the payoffs M scaled to [1, 2].
 
     y is proportional to nature's shares, and the duals to the policy. Ties go to the lowest

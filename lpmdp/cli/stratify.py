@@ -58,11 +58,13 @@ def stratify(
         raise DataError(f"{log} has no column 'group'. Name yours with --column group=NAME.")
     source = ModelOptions(minimize=known.minimize, terminal=known.terminal)
     mdp = None if model is None else source.load(model)
+    arguments = known.arguments
+    terminal = arguments.pop("terminal")  # A model has taken these already.
     try:
         if mdp is None:
-            fit = lp.data.fit(logged, **known.arguments)
+            fit = lp.data.fit(logged, terminal=terminal, **arguments)
         else:
-            fit = lp.data.fit(mdp, logged, **known.arguments | {"terminal": None})
+            fit = lp.data.fit(mdp, logged, **arguments)
         result = lp.stratify.report(
             *(fit, criterion),
             initial=start_of(known.initial) or _starts(logged),

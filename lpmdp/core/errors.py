@@ -2,7 +2,8 @@
 
 from collections.abc import Collection
 from importlib import import_module
-from numbers import Integral
+from math import inf, isfinite
+from numbers import Integral, Real
 from types import ModuleType
 
 
@@ -63,6 +64,15 @@ def check_count(name: str, count: object, least: int = 1, most: int | None = Non
     if whole is None or whole < least or (most is not None and whole > most):
         limit = "up" if most is None else f"to {most:,}"
         raise ModelError(f"{name} must be a whole number from {least} {limit}, not {count!r}.")
+
+
+def check_number(name: str, value: object, least: float = 0.0, most: float = inf) -> float:
+    """Refuse an argument that is not a finite number from `least` to `most`."""
+    if not (isinstance(value, Real) and isfinite(value) and least <= float(value) <= most):
+        limit = "up" if most == inf else f"to {most:g}"
+        limits = "" if least == -inf else f" from {least:g} {limit}"
+        raise ModelError(f"{name} must be a finite number{limits}, not {value!r}.")
+    return float(value)
 
 
 def optional_import(module: str, extra: str) -> ModuleType:

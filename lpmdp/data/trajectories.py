@@ -245,3 +245,12 @@ class Trajectories:
         members = pd.Series(group).groupby(group).indices
         labels = self.groups.tolist()
         return {labels[g]: self._whole(episodes) for g, episodes in members.items()}
+
+
+def check_log(log: object) -> None:
+    """Refuse a table in a log's place."""
+    if not isinstance(log, Trajectories):
+        raise DataError(
+            f"A log is needed, not a {type(log).__name__}. "
+            "Make one with data.Trajectories.from_frame or from_csv."
+        )

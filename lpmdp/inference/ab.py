@@ -15,9 +15,9 @@ from lpmdp.core.errors import check_option
 from lpmdp.core.labels import as_index, show
 from lpmdp.data.basis import Basis
 from lpmdp.data.radii import risk_of
-from lpmdp.data.trajectories import Trajectories
+from lpmdp.data.trajectories import Trajectories, check_log
 from lpmdp.inference.basis_choice import choose_basis
-from lpmdp.inference.checks import check_alpha, check_log
+from lpmdp.inference.checks import check_alpha
 from lpmdp.inference.contrast import (
     compare,
     discount_of,

@@ -3,20 +3,10 @@
 from numbers import Real
 
 from lpmdp.core.errors import DataError, ModelError
-from lpmdp.data.trajectories import Trajectories
 
 
 class TooLittleData(DataError):
     """The log cannot answer the question yet, though more data of the same kind might."""
-
-
-def check_log(log: object) -> None:
-    """Refuse a table in a log's place."""
-    if not isinstance(log, Trajectories):
-        raise DataError(
-            f"A log is needed, not a {type(log).__name__}. "
-            "Make one with data.Trajectories.from_frame or from_csv."
-        )
 
 
 def check_alpha(alpha: float, n_resamples: int | None = None) -> None:

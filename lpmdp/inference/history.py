@@ -8,8 +8,8 @@ import pandas as pd
 from lpmdp.core.arrays import Floats, Ints
 from lpmdp.core.errors import check_count
 from lpmdp.core.labels import as_index
-from lpmdp.data.trajectories import Trajectories
-from lpmdp.inference.checks import TooLittleData, check_log
+from lpmdp.data.trajectories import Trajectories, check_log
+from lpmdp.inference.checks import TooLittleData
 
 MOST_ORDER = 100
 

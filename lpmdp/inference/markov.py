@@ -10,8 +10,8 @@ import pandas as pd
 
 from lpmdp.core.errors import check_count
 from lpmdp.core.labels import show
-from lpmdp.data.trajectories import Trajectories
-from lpmdp.inference.checks import TooLittleData, check_alpha, check_log
+from lpmdp.data.trajectories import Trajectories, check_log
+from lpmdp.inference.checks import TooLittleData, check_alpha
 from lpmdp.inference.history import MOST_ORDER
 from lpmdp.inference.markov_counts import CountResiduals
 from lpmdp.inference.markov_forests import ForestResiduals

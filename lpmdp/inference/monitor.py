@@ -15,12 +15,12 @@ from lpmdp.core.criteria import Discounted
 from lpmdp.core.errors import DataError, check_option
 from lpmdp.core.labels import show
 from lpmdp.data.basis import BASES, OneHot, live_states
-from lpmdp.data.trajectories import Trajectories
+from lpmdp.data.trajectories import Trajectories, check_log
 from lpmdp.inference import monitor_file
 from lpmdp.inference.arms import Arm
 from lpmdp.inference.backlog import Backlog
 from lpmdp.inference.basis_choice import choose_basis
-from lpmdp.inference.checks import TooLittleData, check_log
+from lpmdp.inference.checks import TooLittleData
 from lpmdp.inference.contrast import (
     check_reference,
     compare,

@@ -10,7 +10,7 @@ import pandas as pd
 
 from lpmdp.core.arrays import Floats
 from lpmdp.core.criteria import Criterion, Total
-from lpmdp.core.errors import ModelError, check_option, optional_import
+from lpmdp.core.errors import ModelError, check_number, check_option, optional_import
 from lpmdp.core.policy import Policy
 from lpmdp.data.fitted import Fit
 from lpmdp.data.radii import risk_of
@@ -19,7 +19,7 @@ from lpmdp.offline.fitted_model import as_fit, on_pairs, visits_of, with_actions
 from lpmdp.offline.importance import CLONING
 from lpmdp.offline.planning import Plan, has_any, most_familiar
 from lpmdp.offline.results import Learned, signature
-from lpmdp.offline.support import check_amount, supported
+from lpmdp.offline.support import supported
 from lpmdp.policy_sets.near import Between, Near
 
 
@@ -112,5 +112,5 @@ def spibb(
         events = np.log(2 * fit.mdp.n_pairs / risk_of(confidence_level))
         with np.errstate(divide="ignore"):
             price = np.sqrt(2 * events / draws[plan.kept])
-        policies = Near(rule, check_amount("budget", budget), weights=price)
+        policies = Near(rule, check_number("budget", budget), weights=price)
     return plan.learned(f"{variant} SPIBB", plan.solve(policies=policies, **settings))

@@ -14,7 +14,7 @@ from lpmdp.core.criteria import Average, Criterion, FiniteHorizon, check_criteri
 from lpmdp.core.errors import DataError, UnsupportedError
 from lpmdp.core.labels import show
 from lpmdp.data.fitting import checked_range
-from lpmdp.data.trajectories import Trajectories
+from lpmdp.data.trajectories import Trajectories, check_log
 from lpmdp.offline.targets import chances_by_row, labels_only, silence
 
 # Logged probabilities are often rounded to about six places.
@@ -23,10 +23,7 @@ ROUNDING = 1e-5
 
 def check_question(log: object, criterion: Criterion) -> None:
     """Refuse a table in a log's place, and criteria that episodes say nothing about."""
-    if not isinstance(log, Trajectories):
-        raise DataError(
-            f"Expected a log, not {type(log).__name__}. Read one with data.Trajectories.from_frame."
-        )
+    check_log(log)
     check_criterion(criterion)
     if isinstance(criterion, Average):
         raise UnsupportedError("This needs Discounted, FiniteHorizon or Total, not Average.")

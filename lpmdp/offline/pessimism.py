@@ -9,7 +9,7 @@ import numpy as np
 from lpmdp.bounds.question import has_pair_rewards
 from lpmdp.core.arrays import Floats
 from lpmdp.core.criteria import Criterion, Total
-from lpmdp.core.errors import UnboundedError, UnsupportedError
+from lpmdp.core.errors import UnboundedError, UnsupportedError, check_number
 from lpmdp.core.policy import Policy
 from lpmdp.data import limits
 from lpmdp.data.confidence import Kind
@@ -19,7 +19,6 @@ from lpmdp.data.trajectories import Trajectories
 from lpmdp.offline.fitted_model import as_fit, carried_over, value_range, visits_of
 from lpmdp.offline.planning import Plan, has_any, most_familiar
 from lpmdp.offline.results import Learned, signature
-from lpmdp.offline.support import check_amount
 from lpmdp.solving.api import solve
 
 
@@ -47,7 +46,7 @@ def penalised_planning(
     if penalty is None:
         charge = _valid_penalty(fit, criterion, risk_of(confidence_level))
     else:
-        charge = check_amount("penalty", penalty) / np.sqrt(np.maximum(draws, 1))
+        charge = check_number("penalty", penalty) / np.sqrt(np.maximum(draws, 1))
     mdp = fit.mdp.with_reward(fit.mdp.reward - fit.mdp.sign * charge)
     plan = Plan.trusting(fit, criterion, initial, draws > 0, unknown_value, mdp=mdp)
     return plan.learned("penalised planning", plan.solve(**settings))

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from lpmdp.core.criteria import Criterion, Total
-from lpmdp.core.errors import DataError, ModelError, UnsupportedError, check_option
+from lpmdp.core.errors import DataError, ModelError, UnsupportedError, check_number, check_option
 from lpmdp.core.labels import show
 from lpmdp.data.fitted import Fit
 from lpmdp.data.radii import risk_of
@@ -23,7 +23,6 @@ from lpmdp.offline.fitted_model import as_fit
 from lpmdp.offline.importance import CLONING
 from lpmdp.offline.requirements import no_worse, rows_of
 from lpmdp.offline.results import signature, was_learnt_on
-from lpmdp.offline.support import check_amount
 from lpmdp.offline.targets import unwrapped
 
 _FIXED_BASELINE = 'Give a policy fixed in advance, or "logged" for the logger\'s.'
@@ -139,7 +138,7 @@ def safe_improvement(
     for check in checks:
         for term in check.row.terms:
             refuse_reuse(term.policy, f"The baseline of {check.name!r}", _FIXED_BASELINE)
-    selector = Selector(evidence, checks, check_amount("margin", margin), growth)
+    selector = Selector(evidence, checks, check_number("margin", margin), growth)
 
     name = None
     if candidates is None:

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from lpmdp.core.arrays import Bools
 from lpmdp.core.criteria import Criterion, Total
-from lpmdp.core.errors import InfeasibleError, ModelError
+from lpmdp.core.errors import InfeasibleError, check_number
 from lpmdp.core.policy import Policy
 from lpmdp.data.fitted import Fit
 from lpmdp.data.trajectories import Trajectories
@@ -25,18 +24,10 @@ if TYPE_CHECKING:
     from lpmdp.solving.program import Program
 
 
-def check_amount(name: str, value: Any, most: float = np.inf) -> float:
-    """Refuse an option that is not a number from 0 to `most`."""
-    if not (isinstance(value, Real) and 0 <= float(value) <= most and np.isfinite(float(value))):
-        limit = "up" if most == np.inf else f"to {most:g}"
-        raise ModelError(f"{name} is {value!r}. Give a number from 0 {limit}.")
-    return float(value)
-
-
 def supported(fit: Fit, min_count: float, min_share: float = 0.0) -> Bools:
     """The pairs seen at least once, `min_count` times, and in `min_share` of all draws."""
-    least = check_amount("min_share", min_share, 1) * fit.counts.sum() * (1 - 1e-12)
-    return visits_of(fit) >= max(check_amount("min_count", min_count), least, 1)
+    least = check_number("min_share", min_share, most=1) * fit.counts.sum() * (1 - 1e-12)
+    return visits_of(fit) >= max(check_number("min_count", min_count), least, 1)
 
 
 def behaviour_support(
@@ -101,7 +92,7 @@ def well_supported(
     plan = Plan.trusting(fit, criterion, initial, visits_of(fit) > 0, unknown_value)
     rare = ~supported(fit, min_count, min_share)[plan.kept]
     periods = 1.0 if isinstance(criterion, Total) else periods_counted(criterion)
-    limit = Expected(rare / periods) <= check_amount("allowance", allowance)
+    limit = Expected(rare / periods) <= check_number("allowance", allowance)
     solution = plan.solve(constraints={"unsupported": limit}, **settings)
     return plan.learned("well-supported policy", solution)
 

@@ -143,7 +143,7 @@ def _layout(count: int, tails: Any, heads: Any) -> Floats:
     if count <= 8:
         return places
     links = sp.csr_array((np.ones(len(tails)), (tails, heads)), (count, count))
-    steps = shortest_path(links, directed=False, unweighted=True)
+    steps = shortest_path(links.toarray(), directed=False, unweighted=True)
     steps[np.isinf(steps)] = steps[np.isfinite(steps)].max() + 1
     # A chain would otherwise be one straight line, too thin for the page.
     steps = steps**0.7
