@@ -39,6 +39,8 @@ def members(kind: type) -> Iterator[tuple[str, Any]]:
     """A class's own public methods and properties. Overrides leave the docstring to the base."""
     for name, member in vars(kind).items():
         is_new = not name.startswith("_") and not any(hasattr(b, name) for b in kind.__bases__)
+        # An alias of a private method stands for something that the class refuses to do.
+        is_new &= not getattr(getattr(member, "fget", member), "__name__", "").startswith("_")
         if is_new and isinstance(member, property | cached_property):
             yield name, member
         elif is_new and inspect.isroutine(member):

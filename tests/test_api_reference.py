@@ -7,6 +7,9 @@ from docs import build_api
 def test_every_public_name_has_a_docstring(package):
     names = build_api.public_names(build_api.packages()[package])
     assert names
+    for name, kind in list(names.items()):
+        if isinstance(kind, type):
+            names |= {f"{name}.{part}": member for part, member in build_api.members(kind)}
     assert [name for name, thing in names.items() if not build_api.summary(thing)] == []
 
 

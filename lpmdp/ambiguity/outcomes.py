@@ -92,6 +92,7 @@ class Outcomes:
 
     @property
     def n_rows(self) -> int:
+        """The number of distributions."""
         return len(self.start) - 1
 
     @cached_property

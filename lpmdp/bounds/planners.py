@@ -42,6 +42,7 @@ class Plan:
 
     @property
     def policy(self) -> Policy:
+        """The policy that the planner chose."""
         return self.solution.policy
 
     def __repr__(self) -> str:

@@ -35,6 +35,7 @@ class Method:
 
     @property
     def label(self) -> str:
+        """The method's name in tables and plots."""
         options = "".join(f" {option}={value}" for option, value in self.options.items())
         name = self.name or f"{self.solver}{':warm' if self.warm_start else ''}{options}"
         return name if self.form is None else f"{name} ({self.form})"

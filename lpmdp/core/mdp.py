@@ -154,14 +154,17 @@ class MDP:
 
     @property
     def n_states(self) -> int:
+        """The number of states, terminal ones included."""
         return len(self.states)
 
     @property
     def n_actions(self) -> int:
+        """The number of distinct actions."""
         return len(self.actions)
 
     @property
     def n_pairs(self) -> int:
+        """The number of allowed (state, action) pairs."""
         return len(self.pair_state)
 
     @property

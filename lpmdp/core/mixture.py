@@ -32,14 +32,14 @@ class Mixture:
         check_sums(chances.sum(keepdims=True), lambda _: "The chances")
         self.__dict__.update(policies=tuple(self.policies), chances=frozen(chances / chances.sum()))
 
-    def refuse(self, *_: Any) -> NoReturn:
+    def _refuse(self, *_: Any) -> NoReturn:
         raise ModelError(
             "A mixture draws one policy at the start, so no single rule describes it. "
             "Read its `policies` and `chances`."
         )
 
-    actions = probabilities = weights = rule = choice = by_period = property(refuse)
-    at = to_array = refuse
+    actions = probabilities = weights = rule = choice = by_period = property(_refuse)
+    at = to_array = _refuse
 
     def describe(self, state: int) -> str:
         """What each policy does in the state at that position, as short text."""

@@ -91,6 +91,7 @@ class Policy:
 
     @property
     def is_deterministic(self) -> bool:
+        """Whether no choice is randomised."""
         return self.rule.dtype.kind != "f"
 
     @property

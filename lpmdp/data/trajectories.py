@@ -98,6 +98,7 @@ class Trajectories:
 
     @property
     def n_episodes(self) -> int:
+        """The number of episodes."""
         return len(self.episodes)
 
     @property

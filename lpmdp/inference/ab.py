@@ -63,6 +63,7 @@ class ABTestResult:
 
     @property
     def reject(self) -> bool:
+        """Whether the null hypothesis is rejected at level `alpha`."""
         return self.pvalue <= self.alpha
 
     def confidence_interval(self, confidence_level: float = 0.95) -> ConfidenceInterval:

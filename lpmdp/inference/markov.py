@@ -51,10 +51,12 @@ class MarkovTestResult:
 
     @property
     def reject(self) -> bool:
+        """Whether the null hypothesis is rejected at level `alpha`."""
         return self.pvalue <= self.alpha
 
     @property
     def lag(self) -> int:
+        """The lag with the strongest dependence."""
         return int(self.by_lag.idxmax())
 
     def __repr__(self) -> str:
@@ -167,6 +169,7 @@ class OrderSelection:
 
     @property
     def pvalues(self) -> pd.Series:
+        """The p-value of each order that was tested."""
         pvalues = {order: test.pvalue for order, test in self.tests.items()}
         return pd.Series(pvalues, name="pvalue").rename_axis("order")
 

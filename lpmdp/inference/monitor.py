@@ -127,6 +127,7 @@ class ABMonitor:
 
     @property
     def finished(self) -> bool:
+        """Whether the test has ended."""
         return self.reject or len(self._progress.looks) == len(self.plan.looks)
 
     @property

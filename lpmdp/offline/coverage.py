@@ -44,6 +44,7 @@ class Overlap:
 
     @property
     def identified(self) -> bool:
+        """Whether the data cover every pair that the policy reaches."""
         return self.missing.empty
 
     @property

@@ -48,6 +48,7 @@ class QFunction:
 
     @property
     def horizon(self) -> int | None:
+        """The number of periods, or None if one function serves every period."""
         return len(self.stages) if len(self.stages) > 1 else None
 
     def at(self, period: int) -> QFunction:

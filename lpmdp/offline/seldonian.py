@@ -50,6 +50,7 @@ class SafeImprovement:
 
     @property
     def found(self) -> bool:
+        """Whether a policy passed the safety test."""
         return self.policy is not None
 
     def __bool__(self) -> bool:
@@ -57,6 +58,7 @@ class SafeImprovement:
 
     @property
     def reason(self) -> str:
+        """The outcome, in words."""
         if self.candidate is None:
             return "no policy is expected to pass with this much data"
         failed = ", ".join(map(show, self.tests.index[~self.tests["passed"]]))

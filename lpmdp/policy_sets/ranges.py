@@ -77,10 +77,12 @@ class ValueRange:
 
     @property
     def outer(self) -> Range:
+        """(low, high) that contains every value in the range."""
         return Range(self.low.bound, self.high.bound)
 
     @property
     def inner(self) -> Range:
+        """(low, high) whose ends are attained."""
         return Range(self.low.value, self.high.value)
 
     @property

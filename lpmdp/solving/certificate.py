@@ -82,6 +82,7 @@ class Certificate:
 
     @property
     def duality_gap(self) -> float:
+        """The distance between the primal and the dual objective."""
         return abs(self.primal_objective - self.dual_objective)
 
     @property

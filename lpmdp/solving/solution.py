@@ -73,10 +73,12 @@ class Solution:
 
     @property
     def mdp(self) -> MDP:
+        """The model, or that of the first period."""
         return self.problem.mdp
 
     @property
     def criterion(self) -> Criterion:
+        """The criterion under which the values hold."""
         return self.problem.criterion
 
     @property
@@ -121,6 +123,7 @@ class Solution:
 
     @cached_property
     def certificate(self) -> Certificate:
+        """The error bound and the residuals that check this answer."""
         return Certificate(self)
 
     @cached_property

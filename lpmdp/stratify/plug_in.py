@@ -29,6 +29,7 @@ class PlugInBenefit:
 
     @classmethod
     def of(cls, fit: Fit, pooled: Policy, criterion: Criterion, initial: Any) -> PlugInBenefit:
+        """The benefit to one group of its own fit over the pooled one."""
         own = solve(fit.mdp, criterion, initial=initial)
         return cls(own, evaluate(fit.mdp, criterion, pooled, initial=initial))
 

@@ -46,10 +46,12 @@ class PartialPooling:
 
     @property
     def policies(self) -> dict[Hashable, Policy]:
+        """Each group's policy."""
         return {group: solution.policy for group, solution in self.solutions.items()}
 
     @property
     def models(self) -> dict[Hashable, MDP]:
+        """Each group's partially pooled model."""
         return {group: solution.mdp for group, solution in self.solutions.items()}
 
     def __repr__(self) -> str:
