@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from lpmdp.bounds.exposure import Exposure
+from lpmdp.bounds.exposure import MOST_DENSE_STATES
 from lpmdp.bounds.question import Question
 from lpmdp.core.arrays import Floats
 from lpmdp.core.criteria import Average
@@ -14,8 +14,6 @@ from lpmdp.core.parallel import run_tasks
 from lpmdp.data.fitted import Fit
 from lpmdp.solving.solution import Solution
 
-# Up to this many states a batch of dense solves beats one sparse solve after another.
-MOST_DENSE_STATES = 150
 MOST_BIAS_STATES = 3000
 BATCH_NUMBERS, LARGEST_BATCH = 2_000_000, 500
 
@@ -110,23 +108,12 @@ def _replicates(question: Question, size: int, rng: np.random.Generator) -> Floa
     stops = np.append(fit.mdp.terminal_values, 0.0)[:, None]
     if question.horizon is None:
         (e,) = question.exposures
-        values = _discounted_values(e, discount, frequencies[:, e.cell], stops)
+        batch = frequencies[:, e.cell]
+        paid = e.averaging(e.listed_reward) @ batch.T + stops
+        values = e.solve(discount, batch, paid.T).T
     else:
         values = np.append(question.final_values(), 0.0)[:, None]
         for e in reversed(question.exposures):
             payoffs = e.listed_reward[:, None] + discount * (e.moves @ values)
             values = e.averaging(np.ones(len(e.cell))) @ (frequencies.T[e.cell] * payoffs) + stops
     return question.initial @ values[:-1]
-
-
-def _discounted_values(e: Exposure, discount: float, batch: Floats, stops: Floats) -> Floats:
-    """Values [state, replicate] from probabilities [replicate, outcome]."""
-    n = len(stops)
-    paid = (e.averaging(e.listed_reward) @ batch.T + stops).T
-    if n > MOST_DENSE_STATES:
-        return np.array([e.chain(discount, p).solve(b) for p, b in zip(batch, paid, strict=True)]).T
-    moves = e.moves.tocoo()
-    where: Any = (slice(None), e.state[e.term[moves.row]], moves.col)
-    matrices = np.tile(np.eye(n), (len(batch), 1, 1))
-    np.subtract.at(matrices, where, discount * moves.data * batch[:, moves.row])
-    return np.linalg.solve(matrices, paid[..., None])[..., 0].T

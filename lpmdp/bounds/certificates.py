@@ -49,7 +49,7 @@ def least_values(
         best = np.maximum(best, values - live * (max(-change.min(), 0) + error) / (1 - discount))
         if np.abs(change).max() <= RELATIVE_RESIDUAL * (1 - discount) * scale + 4 * error:
             break
-        values = values + exposure.chain(discount, worst, elsewhere).solve(change)
+        values = values + live * exposure.solve(discount, worst[None], change[None], elsewhere)[0]
     return best
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -11,6 +12,9 @@ from lpmdp.core.arrays import Bools, Floats, Ints, entries_of_rows, row_of_entri
 from lpmdp.data.fitted import Fit
 from lpmdp.dp.chain import Chain
 from lpmdp.dp.system import System
+
+# Up to this many states, dense elimination beats setting up a sparse solver.
+MOST_DENSE_STATES = 300
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,6 +116,22 @@ class Exposure:
         n = self.moves.shape[1]
         start = self.start[row_starts(self.state, n)]
         return sp.csr_array((probability, np.arange(len(self.cell)), start), (n, len(self.cell)))
+
+    def solve(
+        self, discount: float, probabilities: Floats, b: Floats, elsewhere: int | None = None
+    ) -> Floats:
+        """What `chain` solves, for arrays [model, outcome] and [model, state]."""
+        n, moves = self.moves.shape[1], self.moves
+        if n > MOST_DENSE_STATES:
+            both = zip(probabilities, b, strict=True)
+            return np.array([self.chain(discount, p, elsewhere).solve(paid) for p, paid in both])
+        outcome, successor = row_of_entries(moves.indptr), moves.indices
+        if elsewhere is not None:
+            successor = np.where(successor == n - 1, elsewhere, successor)
+        where: Any = (slice(None), self.state[self.term[outcome]], successor)
+        matrices = np.tile(np.eye(n), (len(b), 1, 1))
+        np.subtract.at(matrices, where, discount * moves.data * probabilities[:, outcome])
+        return np.linalg.solve(matrices, b[..., None])[..., 0]
 
     def chain(self, discount: float, probability: Floats, elsewhere: int | None = None) -> Chain:
         """The solver of v = b + discount * P v under these probabilities of the outcomes.

@@ -138,7 +138,7 @@ def test_the_bootstrap_does_not_depend_on_jobs_or_on_the_solver(monkeypatch):
     one = bounds.value_interval(fit, solution, **asked)
     with joblib.parallel_config("threading"):
         assert bounds.value_interval(fit, solution, n_jobs=2, **asked) == one
-    monkeypatch.setattr(bounds.asymptotic, "MOST_DENSE_STATES", 0)
+    monkeypatch.setattr(bounds.exposure, "MOST_DENSE_STATES", 0)
     assert bounds.value_interval(fit, solution, **asked).unclipped == pytest.approx(one.unclipped)
     assert pickle.loads(pickle.dumps(one)) == one
 
@@ -212,3 +212,13 @@ def test_the_averaged_certificate_encloses_its_set_and_refines_the_plain_one(see
     assert found.method == "averaged_kl"
     assert plain.low <= found.low <= values.min() <= values.max() <= found.high <= plain.high
     assert found.high - found.low < min(plain.high - plain.low + 1e-12, 1.1 * np.ptp(values))
+
+
+@pytest.mark.parametrize("support", ["listed", "all", "open"])
+def test_dense_and_sparse_solves_give_one_certificate(support, monkeypatch):
+    mdp = lp.models.random_mdp(8, n_actions=2, n_successors=3).stop_at({2: 1.5})
+    fit = data.fit(mdp, (mdp.P * 900).ceil(), support=support, reward_range=(-5, 5))
+    solution = lp.solve(fit.mdp, DISCOUNTED)
+    dense = bounds.value_interval(fit, solution)
+    monkeypatch.setattr(bounds.exposure, "MOST_DENSE_STATES", 0)
+    assert bounds.value_interval(fit, solution).unclipped == pytest.approx(dense.unclipped)
