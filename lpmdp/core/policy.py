@@ -43,7 +43,7 @@ class Policy:
         - a list with one mapping or Policy per period.
         """
         if isinstance(given, Mixture):
-            given.refuse()
+            given.at(0)  # A mixture has no single rule, and says so here.
         if isinstance(given, Policy):
             if given.mdp is mdp or same_pairs(given.mdp, mdp):
                 return cls(mdp, given.rule)
