@@ -19,7 +19,6 @@ from lpmdp.core.errors import SolveError
 from lpmdp.core.policy import Policy
 from lpmdp.dp.system import Tolerance
 from lpmdp.formulations.pair import LPPair
-from lpmdp.solving.accuracy import DOUBTFUL
 from lpmdp.solving.constrained.coupling import Coupling
 from lpmdp.solving.constrained.edits import Edits
 from lpmdp.solving.constrained.oracle import Column, Offer, Oracle
@@ -83,12 +82,12 @@ def solve_coupled(runner: Runner, tolerance: Tolerance) -> ConstrainedSolution:
     trial = found.trial
     if not is_separable:
         found = found._replace(bound=coupling.sign * runner.checked(outcome).objective)
-        if abs(trial.value - found.bound) > DOUBTFUL * trial.size + 4 * trial.error:
+        if abs(trial.value - found.bound) > trial.doubtful + 4 * trial.error:
             raise _unrealised(runner)
     if runner.has_integers:
         searched = coupling.sign * runner.search_bound()
         # A search that missed this very policy has proved nothing.
-        if trial.value - searched > DOUBTFUL * trial.size + 4 * trial.error:
+        if trial.value - searched > trial.doubtful + 4 * trial.error:
             raise runner.failure(outcome)
         doubt = CAUTIOUS_GAP if has_rare_moves(problem) else 0.0
         found = found._replace(bound=max(trial.value, searched) + doubt * trial.size)

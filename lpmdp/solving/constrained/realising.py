@@ -7,12 +7,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lpmdp.backends.scaling import typical
 from lpmdp.core.arrays import EPS, Floats
 from lpmdp.core.errors import UnboundedError
 from lpmdp.core.mdp import MDP
 from lpmdp.core.policy import Policy
 from lpmdp.dp.system import Tolerance
 from lpmdp.formulations.problem import Problem
+from lpmdp.solving.accuracy import DOUBTFUL
 from lpmdp.solving.constrained.coupling import Coupling, dot, own_objective
 from lpmdp.solving.constrained.generation import Plan
 from lpmdp.solving.constrained.oracle import Oracle
@@ -45,6 +47,12 @@ class Trial:
         worth = evaluated.value_array if evaluated.gain_array is None else evaluated.gain_array
         own = np.abs(worth).max() if is_own(self.coupling, evaluated.problem) else 0.0
         return max(abs(self.value), own)
+
+    @property
+    def doubtful(self) -> float:
+        """A difference in the objective that rounding does not explain."""
+        least = 1e-3 * float(typical(self.coupling.reward))  # an objective of 0 has no size
+        return DOUBTFUL * max(self.size, self.coupling.size(self.x, self.y), least)
 
     def gap(self, bound: float, prices: Floats) -> float:
         """How far the optimum can lie from `value`, on either side."""

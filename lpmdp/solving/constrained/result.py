@@ -114,7 +114,7 @@ class ConstrainedSolution(MixedSolution):
         """
         prices = self.duals.rename("shadow_price").copy()
         if self.evidence.coupling is not None and len(prices) <= MOST_PRICED:
-            for row in self._slopes.tight.tolist() if self._slopes.basis is None else ():
+            for row in self._slopes.possible_kinks:
                 slopes = (self._slopes.piece(row, side).slope for side in (1.0, -1.0))
                 prices.iloc[row] = next(filter(np.isfinite, slopes), prices.iloc[row])
         return prices

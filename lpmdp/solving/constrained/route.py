@@ -8,12 +8,10 @@ from time import perf_counter
 import numpy as np
 import pandas as pd
 
-from lpmdp.backends.scaling import typical
 from lpmdp.core.arrays import Floats
 from lpmdp.core.errors import NumericalWarning, SolveError
 from lpmdp.dp.system import Tolerance
 from lpmdp.formulations.problem import Problem
-from lpmdp.solving.accuracy import DOUBTFUL
 from lpmdp.solving.constrained.conflicts import explained
 from lpmdp.solving.constrained.coupling import Coupling
 from lpmdp.solving.constrained.generation import Conflict, Plan, generate
@@ -91,10 +89,8 @@ def certified(
     """The solution, if the gap between the trial and the bound is within the tolerance."""
     coupling, problem, sign = trial.coupling, trial.evaluated.problem, trial.coupling.sign
     error = trial.gap(bound, prices)
-    least = 1e-3 * typical(coupling.reward)  # an objective of 0 has no size of its own
-    doubtful = DOUBTFUL * max(trial.size, coupling.size(trial.x, trial.y), float(least))
     is_rounding = trial.attains(bound, tolerance, offer.error)
-    if error > tolerance.allowed(trial.size) and (tolerance.strict or error > doubtful):
+    if error > tolerance.allowed(trial.size) and (tolerance.strict or error > trial.doubtful):
         message = (
             f"The best policy found earns {sign * trial.value:.10g}, and the optimum is known "
             f"only to within {error:.1e}."

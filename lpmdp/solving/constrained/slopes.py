@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from lpmdp.core.arrays import Floats, Ints
+from lpmdp.core.arrays import Floats
 from lpmdp.core.errors import SolveError
 from lpmdp.formulations.problem import Problem
 from lpmdp.solving.constrained.coupling import Coupling
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 # A pair ties with those played if its reduced cost is within this share of the values.
 TIED = 1e-10
+# Spare pairs that move the tight rows by less than this share of their terms do not move them.
+LEAST_REACH = 1e-10
 
 
 class Slopes:
@@ -35,14 +37,30 @@ class Slopes:
         self._pieces: dict[tuple[int, float], Piece] = {}
 
     @cached_property
-    def basis(self) -> tuple[Ints, Ints] | None:
-        """The spare and the main pairs, if there is one spare for each tight row: no kink."""
-        solution = self.solution
+    def _effects(self) -> Floats | None:
+        """`spare_effects`, if there is one spare pair for each tight row and they move those rows
+        independently. The duals are then unique."""
+        solution, coupling = self.solution, self.coupling
         if len(solution.parts) > 1 or len(self.y) or not self.duals[self.tight].all():
             return None
         spare, main = spare_pairs(solution.policy, self.x)
-        is_clear = (solution.policy.weights.ravel()[spare] > 1e-7).all()
-        return (spare, np.unique(main)) if is_clear and len(spare) == len(self.tight) else None
+        is_clear = (solution.policy.weights.ravel()[spare] > 1e-7) & np.isfinite(self.x[spare])
+        if len(spare) != len(self.tight) or not is_clear.all():
+            return None
+        try:
+            effects = spare_effects(solution.parts[0][1], coupling, spare, np.unique(main))
+        except np.linalg.LinAlgError:
+            return None
+        on_rows = effects[-1 - len(self.level) : -1]
+        sizes = (coupling.sizes @ np.nan_to_num(self.x, posinf=0.0)).clip(1e-300)[:, None]
+        on_rows[np.abs(on_rows) < 1e-13 * sizes] = 0.0
+        reach = np.linalg.svd((on_rows / sizes)[self.tight], compute_uv=False)
+        return effects if (reach > LEAST_REACH).all() else None
+
+    @property
+    def possible_kinks(self) -> list[int]:
+        """The rows whose dual need not be their slope."""
+        return self.tight.tolist() if self._effects is None else []
 
     def piece(self, row: int, side: float) -> Piece:
         """The stretch toward higher (1) or lower (-1) bounds, with its slope in the user's sign."""
@@ -64,7 +82,7 @@ class Slopes:
 
         if self._rates is not None:
             return self
-        if self.basis is None:
+        if self._effects is None:
             return None
         solution, coupling = self.solution, self.coupling
         try:
@@ -95,20 +113,9 @@ class Slopes:
     @cached_property
     def _rates(self) -> Floats | None:
         """As `spare_effects`, but per unit rise of each tight row's bound."""
-        if self.basis is None or self._has_ties():
+        if (effects := self._effects) is None or self._has_ties():
             return None
-        try:
-            effects = spare_effects(self.solution.parts[0][1], self.coupling, *self.basis)
-        except np.linalg.LinAlgError:
-            return None
-        on_rows = effects[-1 - len(self.level) : -1]
-        square, sizes = on_rows[self.tight], self.coupling.sizes @ self.x
-        # A row that the spare pairs barely move would be ranged by its rounding errors.
-        least = np.linalg.svd(square / sizes[self.tight, None].clip(1e-300), compute_uv=False)
-        if least.min(initial=1.0) < 1e-8:
-            return None
-        on_rows[np.abs(on_rows) < 1e-13 * sizes[:, None]] = 0.0
-        rates = effects @ np.linalg.inv(square)
+        rates = effects @ np.linalg.inv(effects[-1 - len(self.level) : -1][self.tight])
         prices = self.coupling.sign * self.duals[self.tight]
         return rates if np.allclose(rates[-1], prices, rtol=1e-5, atol=0) else None
 

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -249,3 +250,16 @@ def test_a_price_holds_to_the_ends_of_its_range_and_no_further(criterion):
             ]
             assert abs(loss[0]) < 1e-8
             assert abs(end) == 1e3 or loss[1] > 1e-7
+
+
+def test_a_bound_at_its_limit_has_its_slope_for_a_price_though_another_row_randomises():
+    # Two independent states. The second row needs one spare pair, and a tie may supply another.
+    mdp = lp.MDP.from_pairs(
+        [0, 0, 1, 1, 1], [0, 1, 0, 1, 2], np.eye(2)[[0, 0, 1, 1, 1]], [0, 3, 0, 1, 2]
+    )
+    limits = {"a": lp.Expected([1, 2, 0, 0, 0]) <= 1, "b": lp.Expected([0, 0, 0, 1, 2]) <= 1.2}
+    solution = lp.solve(mdp, lp.Discounted(0.5), constraints=limits)
+    spread = lp.evaluate(mdp, lp.Discounted(0.5), np.array([[1, 0, 0], [0.2, 0.4, 0.4]]))
+    evidence = replace(solution.evidence, duals=solution.duals * [2, 1])
+    tied = replace(solution, policy=spread.policy, parts=((1.0, spread),), evidence=evidence)
+    assert tied.shadow_prices.tolist() == pytest.approx([3, 1])
