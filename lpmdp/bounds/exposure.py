@@ -131,7 +131,7 @@ class Exposure:
         where: Any = (slice(None), self.state[self.term[outcome]], successor)
         matrices = np.tile(np.eye(n), (len(b), 1, 1))
         np.subtract.at(matrices, where, discount * moves.data * probabilities[:, outcome])
-        return np.linalg.solve(matrices, b[..., None])[..., 0]
+        return np.asarray(np.linalg.solve(matrices, b[..., None])[..., 0], dtype=float)
 
     def chain(self, discount: float, probability: Floats, elsewhere: int | None = None) -> Chain:
         """The solver of v = b + discount * P v under these probabilities of the outcomes.
