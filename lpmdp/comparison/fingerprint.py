@@ -89,7 +89,8 @@ def _definition(thing: Any) -> list[Any]:
     if _is_library(home):
         return [home, getattr(thing, "__qualname__", ""), closure]
     source = getattr(thing if is_module else sys.modules.get(home), "__file__", None) or ""
-    if is_module or "site-packages" in source:
+    # `__main__` may be an installed launcher, whose file says nothing of the user's code.
+    if is_module or ("site-packages" in source and home != "__main__"):
         return [
             home,
             getattr(thing, "__qualname__", ""),
