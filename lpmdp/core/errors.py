@@ -1,9 +1,13 @@
 """Every error that lpmdp raises on purpose derives from `LpmdpError`."""
 
+import warnings
 from collections.abc import Collection
 from importlib import import_module
+from inspect import currentframe
+from itertools import takewhile
 from math import inf, isfinite
 from numbers import Integral, Real
+from traceback import walk_stack
 from types import ModuleType
 
 
@@ -49,6 +53,13 @@ class UnboundedError(SolveError):
 
 class NumericalWarning(UserWarning):
     """The answer's error bound holds, but rounding made it wide."""
+
+
+def warn(message: str, category: type[Warning]) -> None:
+    """Warn at the user's own line, however deep in lpmdp the cause lies."""
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(currentframe()))
+    depth = len(list(takewhile(lambda name: name.startswith("lpmdp."), modules)))
+    warnings.warn(message, category, stacklevel=depth + 1)
 
 
 def check_option(name: str, value: object, options: Collection[object]) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
@@ -14,7 +13,7 @@ import pandas as pd
 
 from lpmdp.core.arrays import Bools, Floats, as_floats
 from lpmdp.core.criteria import Criterion, Discounted, FiniteHorizon
-from lpmdp.core.errors import DataError, ModelError, UnsupportedError, check_count
+from lpmdp.core.errors import DataError, ModelError, UnsupportedError, check_count, warn
 from lpmdp.data.basis import Basis, OneHot, as_basis
 from lpmdp.data.trajectories import Trajectories
 from lpmdp.offline.coverage import overlap
@@ -129,7 +128,7 @@ def debiased(
         else:
             found, diverges = estimated(fold)
         if diverges and order > 1:
-            warnings.warn(_DIVERGES, DivergenceWarning, stacklevel=2)
+            warn(_DIVERGES, DivergenceWarning)
 
     names = ["doubly robust", *(f"debiased, order {m}" for m in range(2, order + 1))]
     each = [normal_estimate(n, *f, confidence_level) for n, f in zip(names, found, strict=True)]

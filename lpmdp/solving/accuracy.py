@@ -1,12 +1,11 @@
 """The tolerance that a user asks for, and what happens when an answer misses it."""
 
-import warnings
 from numbers import Real
 from typing import TypeVar
 
 import numpy as np
 
-from lpmdp.core.errors import ModelError, NumericalWarning, SolveError
+from lpmdp.core.errors import ModelError, NumericalWarning, SolveError, warn
 from lpmdp.dp.system import Tolerance
 from lpmdp.solving.solution import Solution
 
@@ -46,5 +45,5 @@ def checked(solution: Checked, tolerance: Tolerance) -> Checked:
             f"Rounding limits the error bound to {solution.error:.1e}, on numbers of size "
             f"{size:.1e}. The model mixes very slowly, or its discount is very near 1."
         )
-        warnings.warn(message, NumericalWarning, stacklevel=4)
+        warn(message, NumericalWarning)
     return solution

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
 from lpmdp.core.criteria import Criterion
-from lpmdp.core.errors import ModelError, UnsupportedError, check_option
+from lpmdp.core.errors import ModelError
 from lpmdp.core.mdp import MDP
 from lpmdp.core.mixture import Mixture
 from lpmdp.core.policy import Policy
@@ -14,6 +14,7 @@ from lpmdp.formulations.problem import Problem
 from lpmdp.solving import dynamic
 from lpmdp.solving.accuracy import checked, tolerance_of
 from lpmdp.solving.mixed import MixedSolution
+from lpmdp.solving.routes import Request, new_program, solve_by_route
 from lpmdp.solving.solution import Solution
 
 if TYPE_CHECKING:
@@ -70,54 +71,8 @@ def solve(
     """
     added = {"constraints": constraints, "ambiguity": ambiguity, "policies": policies}
     problem = Problem.of(mdp, criterion, initial, nature=nature, **added)
-    tolerance = tolerance_of(rtol, atol)
-    needs_lp = form is not None or bool(settings)
-    if solver in dynamic.METHODS and needs_lp:
-        raise UnsupportedError(
-            f"{solver} solves no LP, so it takes no {', '.join(settings) or 'form'}. "
-            "Leave that out, or name an LP solver."
-        )
-    if solver in dynamic.METHODS and problem.constraints:
-        raise UnsupportedError(
-            f'{solver} takes no constraints. Name "column-generation", an LP solver, or none.'
-        )
-    if deterministic and ambiguity is not None:
-        raise UnsupportedError("deterministic=True is for side constraints. Leave out ambiguity.")
-    if ambiguity is not None:
-        return checked(
-            _robust().solve_robust(problem, tolerance, None, solver, form, settings), tolerance
-        )
-    if deterministic and not problem.is_plain:
-        from lpmdp.solving.constrained.deterministic import solve_deterministic
-
-        def by_milp(most_visits: float | None = None) -> Solution:
-            program = _program(problem, form or "dual")
-            program.make_deterministic(most_visits)
-            return program.solve(solver, rtol=rtol, atol=atol, **settings)
-
-        if policies is not None or form == "primal":
-            return by_milp()
-        return solve_deterministic(problem, tolerance, by_milp, settings.get("time_limit"))
-    if policies is not None and solver in dynamic.METHODS:
-        raise UnsupportedError(f"{solver} takes no policy set. Name an LP solver, or none.")
-    is_direct = policies is not None and not (problem.constraints or needs_lp or solver)
-    if is_direct and (solution := policies.solve(problem, tolerance)) is not None:
-        return checked(solution, tolerance)
-    if problem.constraints and policies is None and not needs_lp:
-        from lpmdp.solving.constrained import route
-
-        if solver == route.METHOD or (
-            solver is None and route.suits(problem, len(problem.constraints))
-        ):
-            return route.solve_by_columns(problem, tolerance)
-    if solver == "column-generation":
-        raise UnsupportedError(
-            "column-generation needs constraints, and takes no form, settings or policy set. "
-            "Name an LP solver, or none."
-        )
-    if needs_lp or solver not in (None, *dynamic.METHODS) or not problem.is_plain:
-        return _program(problem, form or "dual").solve(solver, rtol=rtol, atol=atol, **settings)
-    return checked(dynamic.solve_plain(problem, tolerance, solver), tolerance)
+    request = Request(tolerance_of(rtol, atol), solver, form, settings, deterministic)
+    return solve_by_route(problem, request)
 
 
 def evaluate(
@@ -205,16 +160,7 @@ def build(
         return _robust().build_robust(
             problem, form, None if policy is None else _policy(problem, policy)
         )
-    return _program(problem, form, deterministic)
-
-
-def _program(
-    problem: Problem, form: Literal["primal", "dual"], deterministic: bool = False
-) -> Program:
-    from lpmdp.solving.program import Program  # Pyomo is slow to import
-
-    check_option("form", form, ("primal", "dual"))
-    program = Program(problem, form)
+    program = new_program(problem, form)
     if deterministic:
         program.make_deterministic()
     return program

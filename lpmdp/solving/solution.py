@@ -112,6 +112,11 @@ class Solution:
         return pd.Series(visits, self.mdp.pairs, name="occupancy")
 
     @property
+    def shadow_prices(self) -> pd.Series:
+        """By side constraint, of which this problem has none."""
+        return pd.Series(name="shadow_price", dtype=float)
+
+    @property
     def values_by_period(self) -> pd.DataFrame:
         """A row per period of a finite horizon, and a last one for its end."""
         return self._by_period(self.value_array, self.mdp.states)

@@ -118,8 +118,9 @@ def test_a_total_that_is_no_number_names_a_state(rewards, message):
 def test_a_tolerance_beyond_rounding_raises_and_the_default_warns():
     with pytest.raises(lp.SolveError, match="Raise rtol"):
         lp.solve(forest, lp.Discounted(1 - 1e-10), rtol=1e-9)
-    with pytest.warns(lp.NumericalWarning):
+    with pytest.warns(lp.NumericalWarning) as caught:
         lp.solve(forest, lp.Discounted(1 - 1e-13))
+    assert caught[0].filename == __file__
 
 
 def test_a_solution_prints_briefly_pickles_and_keeps_labels_as_text():
@@ -136,6 +137,7 @@ def test_a_solution_prints_briefly_pickles_and_keeps_labels_as_text():
     ("call", "message"),
     [
         (lambda: lp.solve(forest, 0.9), "not a criterion"),
+        (lambda: lp.solve(forest, lp.Average(), start=0), "no argument 'start'"),
         (lambda: lp.solve(forest, lp.Average(), initial=[1, 1, 0]), "sum to 2"),
         (lambda: lp.solve(forest, lp.Average(), solver="ipm", options={"solvr": 1}), "solvr"),
         (lambda: lp.solve([forest] * 2, lp.FiniteHorizon(3)), "2 models for 3 periods"),

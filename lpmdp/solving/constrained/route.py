@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import warnings
 from time import perf_counter
 
 import numpy as np
 import pandas as pd
 
 from lpmdp.core.arrays import Floats
-from lpmdp.core.errors import NumericalWarning, SolveError
+from lpmdp.core.errors import NumericalWarning, SolveError, warn
 from lpmdp.dp.system import Tolerance
 from lpmdp.formulations.problem import Problem
 from lpmdp.solving.constrained.conflicts import explained
@@ -97,7 +96,7 @@ def certified(
         )
         if tolerance.strict or not is_rounding:
             raise SolveError(f"{message} Raise rtol or atol, or rescale the model.", report.status)
-        warnings.warn(f"{message} Rounding allows no better.", NumericalWarning, stacklevel=5)
+        warn(f"{message} Rounding allows no better.", NumericalWarning)
     # The offer's rewards have the terminal values folded in, so its values lack them.
     ends = problem.mdp.terminal_values * (offer.gain is None)
     if problem.horizon is not None:
