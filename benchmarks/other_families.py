@@ -72,6 +72,32 @@ def dense(n_states: int) -> MDP:
     return _from_successors(successors, probabilities, rng.random((n_states, 10)))
 
 
+def layers(n_states: int) -> MDP:
+    """Every step leads a little further on, so only the last state is ever seen twice."""
+    rng = np.random.default_rng(0)
+    ahead = np.arange(n_states)[:, None, None] + rng.integers(1, 300, (n_states, 3, 3))
+    probabilities = rng.dirichlet(np.ones(3), (n_states, 3))
+    rewards = rng.random((n_states, 3))
+    return _from_successors(np.minimum(ahead, n_states - 1), probabilities, rewards)
+
+
+def mountain_car(n_states: int) -> MDP:
+    """Moore's (1990) car, interpolated on a grid of positions and speeds. Paths are spirals."""
+    side = round(n_states**0.5)
+    axes = np.linspace(-1.2, 0.6, side), np.linspace(-0.07, 0.07, side)
+    position, speed = (axis.reshape(-1, 1) for axis in np.meshgrid(*axes, indexing="ij"))
+    speed = speed + 0.001 * np.array([-1, 0, 1]) - 0.0025 * np.cos(3 * position)
+    (x, right), (y, up) = (
+        np.divmod(np.interp(value, axis, np.arange(side)).clip(max=side - 1.001), 1)
+        for value, axis in zip((position + speed, speed), axes, strict=True)
+    )
+    corners = (x * side + y).astype(int)[..., None] + [0, 1, side, side + 1]
+    shares = np.stack([a * b for a in (1 - right, right) for b in (1 - up, up)], axis=2)
+    has_arrived = position[:, 0] >= 0.5
+    corners[has_arrived] = np.flatnonzero(has_arrived)[:, None, None]
+    return _from_successors(corners, shares, np.repeat(has_arrived[:, None] - 1.0, 3, axis=1))
+
+
 # Each with the number of states at which it is timed.
 OTHER_FAMILIES = {
     "grid, shuffled": (lambda n: shuffled(families.grid(n)), 90_000),
@@ -84,4 +110,6 @@ OTHER_FAMILIES = {
     "clusters": (clusters, 50_000),
     "routes": (routes, 100_000),
     "dense": (dense, 700),
+    "layers": (layers, 100_000),
+    "mountain car": (mountain_car, 62_500),
 }

@@ -14,7 +14,7 @@ from lpmdp.bounds.question import Question, TooFewDraws
 from lpmdp.core.arrays import Floats, row_of_entries
 from lpmdp.core.criteria import Discounted
 from lpmdp.core.errors import TooLargeError, UnsupportedError
-from lpmdp.dp.chain import Chain, policy_rows
+from lpmdp.dp.chain import Chain
 from lpmdp.solving.solution import Solution
 
 PRECONDITIONS = ("fixed", "given", "deterministic", "pair rewards", "known states")
@@ -54,7 +54,7 @@ def variance_functional(solution: Solution) -> VarianceFunctional:
         raise UnsupportedError("The variance functional needs a Discounted criterion.")
     mdp, values, discount = solution.mdp, solution.value_array, solution.criterion.discount
     chain = _chain(solution)
-    P = policy_rows(chain.system, chain.choice)
+    P = chain.system.rows_of(chain.choice)
     row = row_of_entries(P.indptr)
     squares = P.data * (values[P.indices] - (P @ values)[row]) ** 2
     deviations = np.sqrt(np.bincount(row, squares, mdp.n_states))

@@ -149,14 +149,14 @@ class Chain:
     @cached_property
     def _backward(self) -> Krylov:
         states, nothing = np.arange(len(self.choice), dtype=np.int32), np.zeros(len(self.choice))
-        inflows = policy_rows(self.system, self.choice).T.tocsr()
+        inflows = self.system.rows_of(self.choice).T.tocsr()
         reverse = System.from_rows(inflows, states, nothing, nothing, self.system.discount)
         return Krylov(reverse, self.size).follow(states)
 
     @cached_property
     def matrix(self) -> sp.csr_array:
         """I - discount * P."""
-        rows = policy_rows(self.system, self.choice)
+        rows = self.system.rows_of(self.choice)
         return sp.eye_array(len(self.choice), format="csr") - self.system.discount * rows
 
     @cached_property
@@ -170,11 +170,3 @@ class Chain:
         except RuntimeError:  # singular to working precision
             return None
         return lu if self._proves_brief(lu.solve(np.ones(len(self.choice)))) else None
-
-
-def policy_rows(system: System, choice: Ints) -> sp.csr_array:
-    """The policy's transition matrix, with an empty row where it stops."""
-    live = choice != STOP
-    rows = system.P[choice[live]]
-    start = rows.indptr[np.concatenate(([0], np.cumsum(live)))]
-    return sp.csr_array((rows.data, rows.indices, start), shape=(len(choice), len(choice)))

@@ -19,7 +19,7 @@ from lpmdp.dp.pivoting import solve_exactly
 from lpmdp.dp.steering import is_due
 from lpmdp.dp.system import STOP, Answer, System, Tolerance, last_digit
 
-MOST_ROUNDS, STEER_FROM = 3000, 32
+MOST_ROUNDS, STEER_FROM = 3000, 64
 # Below this many transitions, making a progress bar would be a good part of the solve.
 LONG_WORK = 1_000_000
 # Up to this many states, the default tolerance includes settling near ties exactly.

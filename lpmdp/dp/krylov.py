@@ -11,10 +11,9 @@ import numpy as np
 from numba import njit
 
 from lpmdp.core.arrays import Floats, Ints
+from lpmdp.dp.ordering import Ordering
 from lpmdp.dp.system import STOP, System, Table
 
-# A successor with more than this probability is solved for before its state.
-LIKELY = 0.6
 # Little mass returns in two steps through a longer row, so its pivot is left as it is.
 SHORT_ROW = 8
 
@@ -22,28 +21,6 @@ SHORT_ROW = 8
 Triangles = tuple[Any, Any, Floats, Floats, Floats]
 
 _FAST: Any = {"cache": True, "nogil": True, "fastmath": {"reassoc", "contract"}}
-
-
-@njit(cache=True, nogil=True)
-def _order_by_flow(table: Table, choice: Ints, order: Any, rank: Any) -> None:
-    """Number each state after its likely successor, so that one sweep follows a whole path."""
-    _, _, row, column, probability = table
-    n = len(choice)
-    after, is_placed, filled = np.empty(n, np.uint32), np.zeros(n, np.bool_), 0
-    for s in range(n):
-        after[s] = s
-        if choice[s] != STOP:
-            for j in range(row[choice[s]], row[choice[s] + 1]):
-                after[s] = column[j] if probability[j] > LIKELY else after[s]
-    for s in range(n):
-        t, head = np.uint32(s), filled
-        while not is_placed[t]:
-            is_placed[t], order[filled], t = True, t, after[t]
-            filled += 1
-        for k in range((filled - head) // 2):
-            order[head + k], order[filled - 1 - k] = order[filled - 1 - k], order[head + k]
-    for k in range(n):
-        rank[order[k]] = k
 
 
 @njit(cache=True, nogil=True)
@@ -133,7 +110,7 @@ class Krylov:
     def __init__(self, system: System, size: int) -> None:
         """`size` bounds the number of transitions in a policy."""
         self.system, n = system, system.n_states
-        self.order, self.rank = np.empty((2, n), np.uint32)
+        self.ordering = Ordering(system, size)
         entries = np.empty((2, size + 1), np.uint32), np.empty((2, size + 1))
         self.triangles: Triangles = (
             np.zeros((2, n + 1), np.uint32),
@@ -147,7 +124,7 @@ class Krylov:
     def follow(self, choice: Ints) -> Self:
         """Change to this policy."""
         table = self.system.table
-        _order_by_flow(table, choice, self.order, self.rank)
+        self.order, self.rank = self.ordering.of(choice)
         _split(table, choice, self.system.discount, self.order, self.rank, self.triangles)
         return self
 

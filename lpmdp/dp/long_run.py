@@ -8,7 +8,7 @@ import numpy as np
 from lpmdp.core.arrays import Floats, Ints
 from lpmdp.core.errors import SolveError
 from lpmdp.core.structure import recurrent_classes
-from lpmdp.dp.chain import Chain, Strategy, policy_rows
+from lpmdp.dp.chain import Chain, Strategy
 from lpmdp.dp.system import STOP, System
 
 
@@ -66,7 +66,7 @@ class LongRun:
 
 def long_run(system: System, choice: Ints, strategy: Strategy | None = None) -> LongRun:
     """Find the policy's recurrent classes and their stationary distributions."""
-    rows = policy_rows(system, choice)
+    rows = system.rows_of(choice)
     label = recurrent_classes(rows)
     recurrent = np.flatnonzero(label >= 0)
     # A rarely visited anchor would cost the bias its digits, so move it to the busiest state.

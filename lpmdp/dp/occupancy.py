@@ -6,7 +6,7 @@ import numpy as np
 
 from lpmdp.core.arrays import Floats, Ints
 from lpmdp.core.structure import steps_to
-from lpmdp.dp.chain import Chain, policy_rows
+from lpmdp.dp.chain import Chain
 from lpmdp.dp.long_run import long_run
 from lpmdp.dp.pivoting import cycling_states
 from lpmdp.dp.system import STOP, System
@@ -25,7 +25,7 @@ def expected_visits(system: System, rule: Ints | Floats, initial: Floats) -> Flo
     cycling = cycling_states(system, choice)
     visits = Chain(system, np.where(cycling, STOP, choice)).solve(initial, transpose=True)
     if cycling.any():
-        rows, states = policy_rows(system, choice), np.arange(system.n_states)
+        rows, states = system.rows_of(choice), np.arange(system.n_states)
         reached = np.isfinite(steps_to(rows, states, initial > 0, forward=True))
         visits[cycling] = np.where(reached[cycling], np.inf, 0.0)
     return np.maximum(visits, 0.0)

@@ -11,9 +11,12 @@ from numba import njit
 
 from lpmdp.core.arrays import Floats, Ints
 from lpmdp.dp.system import STOP, System, Table
-from lpmdp.dp.threads import in_ranges
+from lpmdp.dp.threads import in_ranges, thread_count, together
+from lpmdp.dp.tickets import draw, hand_in, new_tickets, wait_for
 
 LANES = 4
+# Threads meet after every step, so more steps than this do not make up for short ones.
+SHARED_OVER = 4
 
 # Where each block starts and ends, the columns, and the discounted probabilities.
 Blocks = tuple[Any, Any, Any, Floats]
@@ -84,6 +87,42 @@ def _step(first: int, last: int, blocks: Blocks, b: Floats, x: Floats, out: Floa
         out[s + two], out[s + three] = b[s + two] + r, b[s + three] + t
 
 
+@njit(inline="always")
+def _extremes(first: int, last: int, new: Floats, old: Floats) -> tuple[float, float]:
+    """The least and greatest change. Taking them in fours shortens the chain of comparisons."""
+    low, high, top = np.inf, -np.inf, np.uint64(len(new) - 1)
+    for block in range(np.uint64(first), np.uint64(last)):
+        s = block * np.uint64(LANES)
+        t, u, v = min(s + np.uint64(1), top), min(s + np.uint64(2), top), min(s + np.uint64(3), top)
+        p, q, r, w = new[s] - old[s], new[t] - old[t], new[u] - old[u], new[v] - old[v]
+        low, high = min(low, min(min(p, q), min(r, w))), max(high, max(max(p, q), max(r, w)))
+    return low, high
+
+
+@njit(cache=True, nogil=True)
+def _steps(
+    blocks: Blocks, b: Floats, x: Floats, y: Floats, count: int, extremes: Floats, tickets: Ints
+) -> float:
+    """Step from x to y and back, each step in as many pieces as `extremes` has rows."""
+    pieces, n_blocks = len(extremes), len(blocks[1])
+    while True:
+        step, piece = divmod(draw(tickets), pieces)
+        if step >= count:
+            break
+        first, last = n_blocks * piece // pieces, n_blocks * (piece + 1) // pieces
+        old, new = (y, x) if step % 2 else (x, y)
+        wait_for(tickets, step * pieces)
+        _step(first, last, blocks, b, old, new)
+        if step == count - 1:
+            extremes[piece, 0], extremes[piece, 1] = _extremes(first, last, new, old)
+        hand_in(tickets)
+    wait_for(tickets, count * pieces)
+    low, high = np.inf, -np.inf
+    for piece in range(pieces):
+        low, high = min(low, extremes[piece, 0]), max(high, extremes[piece, 1])
+    return high - low
+
+
 class PackedPolicy:
     """The map v -> r + discount * P v, for one policy after another."""
 
@@ -113,3 +152,11 @@ class PackedPolicy:
     def step(self, values: Floats, out: Floats) -> None:
         """Apply the map. `out` comes from `vector`."""
         in_ranges(_step, len(self.blocks[1]), self.size // 2, self.blocks, self.earned, values, out)
+
+    def steps(self, values: Floats, spare: Floats, count: int) -> tuple[Floats, Floats, float]:
+        """Apply the map `count` times, between two arrays from `vector`. Returns the one with the
+        result, the other, and the span of the last step's change."""
+        threads = thread_count(min(count, SHARED_OVER) * self.size)
+        work = self.blocks, self.earned, values, spare, count, np.empty((threads, 2))
+        span = together(_steps, threads, *work, new_tickets())
+        return (spare, values, span) if count % 2 else (values, spare, span)

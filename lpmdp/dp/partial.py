@@ -5,9 +5,7 @@ Krylov method suits a settled policy that mixes slowly. Costs are counted in pla
 timed, so that a solve repeats exactly.
 """
 
-from math import exp, log
-
-from numba import njit
+from math import exp, inf, log
 
 from lpmdp.core.arrays import Floats, Ints
 from lpmdp.dp.bellman import Change
@@ -15,20 +13,12 @@ from lpmdp.dp.krylov import Krylov
 from lpmdp.dp.packed import PackedPolicy
 from lpmdp.dp.system import System
 
-KRYLOV_SETUP, KRYLOV_PRODUCT = 35, 6
+KRYLOV_SETUP, KRYLOV_PRODUCT = 50, 6
 MOST_PRODUCTS = 400
 # This many plain sweeps show the rate, and smooth what the last Krylov round left.
 PROBE = 6
 # While more than this share of choices changes, a round spends little more than its overhead.
 RESTLESS = 0.01
-
-
-@njit(cache=True, nogil=True, fastmath=True)
-def _span(new: Floats, old: Floats) -> float:
-    low = high = new[0] - old[0]
-    for s in range(len(new)):
-        low, high = min(low, new[s] - old[s]), max(high, new[s] - old[s])
-    return high - low
 
 
 class PartialEvaluation:
@@ -41,25 +31,29 @@ class PartialEvaluation:
         self.products_per_e_fold = 1.5
         # What a round costs before any evaluation: the Bellman sweep, mostly.
         self.overhead = 3 + 2 * system.P.nnz / max(self.packed.size, 1)
+        self.least_e_folds, self.span_before_krylov = 2, inf
         self.is_stuck = False
 
     def run(self, values: Floats, choice: Ints, change: Change, goal: float) -> Floats:
         """Improve `values`, which come from `packed.vector`. A span of `goal` ends the solve."""
         span = max(change.high - change.low, goal)
+        # The Krylov method shrinks another norm than the span, and may have to go further.
+        if not change.switches and span > self.span_before_krylov / 2:
+            self.least_e_folds = min(2 * self.least_e_folds, 16)
+        self.span_before_krylov = inf
         # Precision is wasted while many choices change, unless a further round would cost more.
         unsettled = change.switches / len(choice)
-        target = max(goal / 2, span * min(0.1, unsettled) * exp(-min(self.overhead // 30, 4) * 3))
+        target = max(goal / 2, span * min(0.1, unsettled) * exp(-min(self.overhead // 30, 4) * 2))
         self.packed.follow(choice)
         done, batch = 0, 2
         while span > target:
-            for _ in range(batch):
-                self.packed.step(values, self.spare)
-                values, self.spare = self.spare, values
-            before, span = span, max(_span(values, self.spare), target)
+            values, self.spare, reached = self.packed.steps(values, self.spare, batch)
+            before, span = span, max(reached, target)
             rate = max(log(before / span) / batch, 1 - self.system.discount, 1e-9)
             done, e_folds = done + batch, log(span / target)
             krylov_cost = KRYLOV_SETUP + KRYLOV_PRODUCT * (1 + self.products_per_e_fold * e_folds)
             if done >= PROBE and span > target and max(e_folds / rate, done) > krylov_cost:
+                self.span_before_krylov = change.high - change.low
                 return self._by_krylov(values, choice, e_folds)
             if unsettled > RESTLESS and done >= 1.2 * self.overhead:
                 break
@@ -70,7 +64,7 @@ class PartialEvaluation:
         self.krylov = self.krylov or Krylov(self.system, self.packed.size)
         self.krylov.follow(choice)
         self.packed.step(values, self.spare)
-        before, factor = self.krylov.products, exp(-max(e_folds, 2))
+        before, factor = self.krylov.products, exp(-max(e_folds, self.least_e_folds))
         correction, reached = self.krylov.reduce(self.spare - values, factor, MOST_PRODUCTS)
         values += correction
         products = self.krylov.products - before

@@ -15,7 +15,7 @@ from lpmdp.core.arrays import EPS, Bools, Floats, Ints
 from lpmdp.core.errors import SolveError
 from lpmdp.core.structure import recurrent_classes
 from lpmdp.dp.bellman import Advantages, advantages
-from lpmdp.dp.chain import Chain, Strategy, policy_rows
+from lpmdp.dp.chain import Chain, Strategy
 from lpmdp.dp.precise import solve_precisely
 from lpmdp.dp.steering import is_due, steered
 from lpmdp.dp.system import STOP, Answer, System, Tolerance, last_digit
@@ -58,7 +58,7 @@ def cycling_states(system: System, choice: Ints) -> Bools:
     """The states in which an undiscounted policy stays for ever."""
     if system.discount < 1:
         return np.zeros(len(choice), dtype=bool)
-    return (recurrent_classes(policy_rows(system, choice)) >= 0) & (choice != STOP)
+    return (recurrent_classes(system.rows_of(choice)) >= 0) & (choice != STOP)
 
 
 def pivot(system: System, chain: Chain, on_cycle: OnCycle | None = None) -> Basis:

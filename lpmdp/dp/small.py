@@ -11,7 +11,7 @@ from lpmdp.dp.bellman import sweep_rounding, sweep_states
 from lpmdp.dp.elimination import factorise, substitute
 from lpmdp.dp.system import STOP, Answer, System, Table
 
-MOST_STATES, MOST_PIVOTS = 500, 60
+MOST_STATES, MOST_TRANSITIONS, MOST_PIVOTS = 500, 30_000, 60
 
 
 @njit(cache=True, nogil=True)
@@ -44,10 +44,10 @@ def _iterate(
 
 def solve_small(system: System, start: Floats | None) -> Answer | None:
     """The optimal values, unless the model is too large or its factors too dense."""
-    if system.n_states > MOST_STATES:
+    if system.n_states > MOST_STATES or system.P.nnz > MOST_TRANSITIONS:
         return None
     values = np.array(system.terminal if start is None else start, dtype=float)
-    budget = 6000 + min(3 * len(system.P.data), 300_000)
+    budget = 6000 + 3 * system.P.nnz
     arrays = system.table, system.reward, system.terminal
     choice, residual, size, rounds = _iterate(*arrays, system.discount, values, budget)
     if rounds < 0:

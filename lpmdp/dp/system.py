@@ -84,6 +84,13 @@ class System:
         """What each state pays at once under its choice."""
         return np.where(choice == STOP, self.terminal, self.reward[choice])
 
+    def rows_of(self, choice: Ints) -> sp.csr_array:
+        """The policy's transition matrix, with an empty row where it stops."""
+        live = choice != STOP
+        rows = self.P[choice[live]]
+        start = rows.indptr[np.concatenate(([0], np.cumsum(live)))]
+        return sp.csr_array((rows.data, rows.indices, start), shape=(len(choice), len(choice)))
+
     def select(self, pairs: Ints) -> System:
         """The system with only these pairs, numbered in the order given."""
         rows = self.P[pairs], self.pair_state[pairs], self.reward[pairs]

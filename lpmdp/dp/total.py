@@ -12,7 +12,6 @@ from lpmdp.core.arrays import Bools, Floats, Ints
 from lpmdp.core.structure import end_components, steps_to
 from lpmdp.dp.average import solve_average
 from lpmdp.dp.bellman import advantages, greedy
-from lpmdp.dp.chain import policy_rows
 from lpmdp.dp.discounted import warm_up
 from lpmdp.dp.long_run import long_run
 from lpmdp.dp.pivoting import cycling_states, first_tied, solve_exactly
@@ -63,7 +62,7 @@ def stopping_policy(system: System, preferred: Ints, terminating: bool = False) 
     cycling = cycling_states(system, preferred)
     if not cycling.any():
         return preferred
-    settled = ~np.isfinite(steps_to(policy_rows(system, preferred), states, cycling))
+    settled = ~np.isfinite(steps_to(system.rows_of(preferred), states, cycling))
     choice = preferred.copy()
     if system.may_stop is not None:
         choice[system.may_stop & ~settled] = STOP

@@ -123,6 +123,11 @@ def test_threads_change_no_digit(monkeypatch):
     assert np.array_equal(lp.solve(mdp, criterion).value_array, alone)
 
 
+def test_a_shuffled_inventory_takes_few_rounds():
+    mdp, criterion = MAKERS["inventory, shuffled"](1334), lp.Discounted(0.999)
+    assert lp.solve(mdp, criterion, atol=1e-6).solver.iterations < 12
+
+
 def objective(seed):
     large, small = lp.models.random_mdp(6000, 8, 10, rng=seed), lp.models.random_mdp(60, rng=seed)
     return lp.solve(large, lp.Discounted(0.9)), lp.build(small, lp.Discounted(0.9)).solve("simplex")

@@ -14,7 +14,7 @@ from lpmdp.core.errors import InfeasibleError
 from lpmdp.core.structure import end_components, steps_to
 from lpmdp.dp.average import solve_average
 from lpmdp.dp.backward import solve_finite
-from lpmdp.dp.chain import Chain, Strategy, policy_rows
+from lpmdp.dp.chain import Chain, Strategy
 from lpmdp.dp.discounted import solve_discounted
 from lpmdp.dp.long_run import long_run
 from lpmdp.dp.pivoting import cycling_states, solve_exactly
@@ -92,7 +92,7 @@ class Oracle:
             visits, mass = np.empty(choice.shape), problem.initial
             for t, stage in enumerate(problem.stages):
                 visits[t] = mass
-                mass = stage.discount * (mass @ policy_rows(stage, choice[t]))
+                mass = stage.discount * (mass @ stage.rows_of(choice[t]))
             return Column(choice, visits)
         if self.is_average:
             run = long_run(problem.system, choice, self.strategy)
