@@ -4,7 +4,10 @@ Pyomo's own interfaces to HiGHS take no basis, ignore rows that HiGHS refuses, a
 threads.
 """
 
-from collections.abc import Mapping
+import signal
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from threading import current_thread, main_thread
 from time import perf_counter
 from typing import Any
 
@@ -97,7 +100,8 @@ class Highs:
     def run(self) -> Outcome:
         """Solve, and report whatever HiGHS has, even after a failure."""
         began = perf_counter()
-        failed = self.highs.run() == highspy.HighsStatus.kError
+        with self._stopping_on_ctrl_c():
+            failed = self.highs.run() == highspy.HighsStatus.kError
         seconds = perf_counter() - began
         state, info, found = (
             self.highs.getModelStatus(),
@@ -121,6 +125,28 @@ class Highs:
             else None,
             bound=info.mip_dual_bound if self.matrix.is_integer.any() else None,
         )
+
+    @contextmanager
+    def _stopping_on_ctrl_c(self) -> Iterator[None]:
+        """Python sees a signal only while it runs, as it does in HiGHS's callbacks. highspy's own
+        handling allows one solve at a time, and swallows the exception."""
+        is_default = signal.getsignal(signal.SIGINT) is signal.default_int_handler
+        if not (is_default and current_thread() is main_thread()):
+            yield
+            return
+        presses: list[object] = []
+        hooks = self.highs.cbSimplexInterrupt, self.highs.cbIpmInterrupt, self.highs.cbMipInterrupt
+        for hook in hooks:
+            hook.subscribe(lambda event: event.interrupt(bool(presses)))
+        signal.signal(signal.SIGINT, lambda *press: presses.append(press))
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+            for hook in hooks:
+                hook.clear()
+        if presses:
+            raise KeyboardInterrupt
 
 
 def _check(status: Any, action: str) -> None:

@@ -78,7 +78,8 @@ def importance_sampling(
         actions to probabilities, or a function from an array [row, coordinate] to an action for
         each row or to probabilities [row, action].
     method
-        "weighted" divides by the sum of the weights. It is biased but steadier.
+        "weighted" divides by the sum of the weights. It is biased but steadier. Its
+        finite-sample interval is the per-decision one, and need not contain it.
     behaviour
         The logging policy, if the log has no propensities.
     reward_range, return_range : (low, high)
