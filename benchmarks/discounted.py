@@ -21,7 +21,7 @@ def race(name, mdp, discount):
     ours, solution = best_time(lambda: lp.solve(mdp, criterion, atol=accuracy))
     assert np.abs(solution.value_array - reference.value_array).max() <= accuracy
     problem = mdp, criterion, mdp.sign * reference.value_array, accuracy
-    quantecon = peers.fastest(peers.quantecon, ["mpi", "pi"], *problem, limit=60)
+    quantecon = peers.fastest(peers.quantecon, peers.QUANTECON_METHODS, *problem, limit=60)
     mdpsolver = peers.fastest(peers.mdpsolver, ["mpi"], *problem, limit=max(3, quantecon))
     return {
         "model": name,
@@ -35,7 +35,7 @@ def race(name, mdp, discount):
 
 
 def main(quick: bool = False) -> None:
-    peers.quantecon(FAMILIES["random"](10), lp.Discounted(0.9), "mpi", ACCURACY)  # imports, once
+    peers.quantecon(FAMILIES["random"](10), lp.Discounted(0.9), {}, ACCURACY)  # imports, once
     main_families = {name: (make, SIZES[name]) for name, make in FAMILIES.items()}
     for title, families in {"main": main_families, "other": OTHER_FAMILIES}.items():
         rows = []

@@ -15,6 +15,9 @@ import scipy.sparse as sp
 import lpmdp as lp
 from benchmarks.timing import best_time
 
+# Modified policy iteration with its default number of sweeps and with more, and policy iteration.
+QUANTECON_METHODS = [{"method": "mpi"}, {"method": "mpi", "k": 100}, {"method": "pi"}]
+
 
 def quantecon_model(mdp, discount):
     from quantecon.markov import DiscreteDP
@@ -35,7 +38,7 @@ def quantecon(mdp, criterion, method, accuracy):
         return lambda: backward_induction(model, criterion.horizon)[0][0]
     model.solve("mpi", max_iter=1)
     # Its values are within half of epsilon.
-    return lambda: model.solve(method, epsilon=2 * accuracy, max_iter=10**6).v
+    return lambda: model.solve(**method, epsilon=2 * accuracy, max_iter=10**6).v
 
 
 def mdpsolver(mdp, criterion, method, accuracy):

@@ -1,8 +1,8 @@
 """Robust solves against Storm and against nominal QuantEcon solves, and their memory.
 
 Every answer is within 1e-6: lpmdp's by its certificate, the peers' against a tighter solve.
-Times leave out building each library's
-model and compiling; lpmdp's include checking the set and certifying the answer.
+Times leave out building each library's model and compiling; lpmdp's include checking the set and
+certifying the answer.
 """
 
 import tempfile
@@ -13,6 +13,7 @@ import numpy as np
 import scipy.sparse as sp
 
 import lpmdp as lp
+from benchmarks import peers
 from benchmarks.families import FAMILIES, SIZES
 from benchmarks.timing import best_time, geometric_mean, print_table
 from lpmdp import ambiguity
@@ -35,19 +36,11 @@ def time_lpmdp(mdp, discount, doubt):
 
 
 def time_quantecon(mdp, discount):
-    """The nominal problem by modified policy iteration, at the faster of two sweep counts."""
-    from quantecon.markov import DiscreteDP
-
-    exact = mdp.sign * lp.solve(mdp, lp.Discounted(discount), atol=ACCURACY / 2).value_array
-    rows = mdp.sign * mdp.reward, sp.csr_matrix(mdp.P), discount, mdp.pair_state, mdp.pair_action
-    model, times = DiscreteDP(*rows), []
-    for k in (20, 100):
-        seconds, result = best_time(
-            lambda k=k: model.solve("mpi", epsilon=ACCURACY, max_iter=10**6, k=k)
-        )
-        assert np.abs(result.v - exact).max() <= ACCURACY
-        times.append(seconds)
-    return min(times)
+    """The nominal problem by its fastest method."""
+    criterion = lp.Discounted(discount)
+    exact = mdp.sign * lp.solve(mdp, criterion, atol=ACCURACY / 2).value_array
+    problem = mdp, criterion, exact, ACCURACY
+    return peers.fastest(peers.quantecon, peers.QUANTECON_METHODS, *problem, limit=60)
 
 
 def storm_model(mdp, discount, doubt):
@@ -140,7 +133,7 @@ def memory(sizes):
 def main(quick: bool = False):
     for size in (30, 300):  # compile
         small = FAMILIES["random"](size)
-        time_quantecon(small, 0.9)
+        peers.quantecon(small, lp.Discounted(0.9), {}, ACCURACY)
         for doubt in (intervals(small), ambiguity.L1(0.2, "s", "all"), ambiguity.L1(0.2)):
             lp.solve(small, lp.Discounted(0.9), ambiguity=doubt)
     tiny = {"random": 300, "grid": 400, "inventory": 61, "tandem": 400}

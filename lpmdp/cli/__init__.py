@@ -1,5 +1,7 @@
 """The command line: one command a file."""
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -26,6 +28,9 @@ def describe() -> None:
 
 def main() -> None:
     """Run a command. A mistake in the input ends in one message and exit status 1."""
+    # Searching freshly imported modules for garbage, and again at exit, is a third of a short run.
+    gc.set_threshold(500_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="lpmdp")
     except (LpmdpError, OSError) as error:
