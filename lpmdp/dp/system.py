@@ -142,7 +142,7 @@ class Tolerance:
     strict: bool = False
 
     def allowed(self, values: Floats | float) -> float:
-        return self.atol + self.rtol * float(np.abs(values).max())
+        return self.atol + self.rtol * float(np.abs(values).max()) if self.rtol else self.atol
 
 
 @dataclass(frozen=True, eq=False)
