@@ -34,16 +34,23 @@ def race(name, mdp, discount):
     }
 
 
+def summarise(title, rows):
+    for discount in DISCOUNTS:
+        ratios = [row["speed-up"] for row in rows if row["discount"] == discount]
+        mean = geometric_mean(ratios)
+        print(f"{title} at {discount}: geometric mean {mean:.1f}, least {min(ratios):.1f}")
+
+
 def main(quick: bool = False) -> None:
     peers.quantecon(FAMILIES["random"](10), lp.Discounted(0.9), {}, ACCURACY)  # imports, once
     main_families = {name: (make, SIZES[name]) for name, make in FAMILIES.items()}
-    for title, families in {"main": main_families, "other": OTHER_FAMILIES}.items():
+    everything = []
+    for title, families in {"Main": main_families, "Other": OTHER_FAMILIES}.items():
         rows = []
         for name, (make, size) in families.items():
             mdp = make(max(size // 100, 100) if quick else size)
             rows += [race(name, mdp, discount) for discount in DISCOUNTS]
-        print_table(f"Discounted, {title} families: seconds (inf: stopped, being slower)", rows)
-        for discount in DISCOUNTS:
-            ratios = [row["speed-up"] for row in rows if row["discount"] == discount]
-            mean = geometric_mean(ratios)
-            print(f"At {discount}: geometric mean {mean:.1f}, least {min(ratios):.1f}")
+        print_table(f"{title} families, discounted: seconds (inf: stopped, being slower)", rows)
+        summarise(title, rows)
+        everything += rows
+    summarise("All", everything)

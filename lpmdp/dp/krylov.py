@@ -124,7 +124,7 @@ class Krylov:
     def follow(self, choice: Ints) -> Self:
         """Change to this policy."""
         table = self.system.table
-        self.order, self.rank = self.ordering.of(choice)
+        self.order, self.rank = self.ordering.of(choice, self.products)
         _split(table, choice, self.system.discount, self.order, self.rank, self.triangles)
         return self
 

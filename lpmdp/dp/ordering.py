@@ -13,6 +13,9 @@ from lpmdp.dp.system import STOP, System, Table
 LIKELY = 0.6
 # A numbering means little if the average transition spans more than this share of it.
 SCATTERED = 1 / 8
+# In a model's own numbering each state tends to wait for the one before. Breadth-first order lets
+# the processor work on several at once, which repays its cost after about this many sweeps.
+LONG_RUN = 100
 # About this many transitions show how good an order is.
 SAMPLE = 5000
 
@@ -23,15 +26,16 @@ class Ordering:
     def __init__(self, system: System, size: int) -> None:
         self.table = system.table
         self.stride = size // SAMPLE | 1  # odd, so that it does not keep to a grid's few columns
-        # The states' own numbering, until that proves scattered.
         self.order = self.rank = np.arange(system.n_states, dtype=np.uint32)
+        self.is_own = True
 
-    def of(self, choice: Ints) -> tuple[Any, Any]:
-        """The states in order, and each state's place in it."""
+    def of(self, choice: Ints, sweeps: int = 0) -> tuple[Any, Any]:
+        """The states in order, and each state's place in it, after this many sweeps in all."""
         judge = partial(_judge, self.table, choice, self.stride)
         against, distance = judge(self.rank)
-        if against > 0 and distance > SCATTERED * len(choice):
-            self.order = _by_structure(self.table, choice)
+        is_overdue = self.is_own and sweeps >= LONG_RUN
+        if against > 0 and (is_overdue or distance > SCATTERED * len(choice)):
+            self.order, self.is_own = _by_structure(self.table, choice), False
             self.rank = _ranks(self.order)
             against, _ = judge(self.rank)
         if against > 0:

@@ -24,8 +24,8 @@ def test_every_state_gets_one_place(seed):
     mdp = lp.models.random_mdp(200, 2, 1 + seed % 3, rng=seed).stop_at({3: 1.0, 50: 0.0})
     system = System.of(mdp, 0.9)
     ordering = Ordering(system, mdp.P.nnz)
-    for _ in range(3):
-        order, rank = ordering.of(greedy(system, 10 * rng.random(200)))
+    for sweeps in (0, 10, 1000):
+        order, rank = ordering.of(greedy(system, 10 * rng.random(200)), sweeps)
         assert np.array_equal(order[rank], np.arange(200))
 
 
