@@ -4,12 +4,19 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import scipy.sparse as sp
 
 from lpmdp.core.arrays import Floats, Ints
 from lpmdp.core.errors import SolveError
 from lpmdp.core.structure import recurrent_classes
 from lpmdp.dp.chain import Chain, Strategy
 from lpmdp.dp.system import STOP, System
+
+MOST_MOVES = 50
+_TOO_RARE = (
+    "A policy's bias overflows: it takes over 1e250 steps to get from one state to another. "
+    "Remove such rare paths, or use Discounted."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +60,7 @@ class LongRun:
         excess = np.where(self.chain.choice == STOP, 0, self.system.reward[self.choice] - self.gain)
         relative = self.chain.solve(excess)
         if not np.isfinite(relative).all():
-            raise SolveError("A policy's bias overflows. Remove transitions rarer than 1e-300.")
+            raise SolveError(_TOO_RARE)
         return relative - self.spread(self.class_means(relative))
 
     def visits(self, initial: Floats) -> Floats:
@@ -73,7 +80,7 @@ def long_run(system: System, choice: Ints, strategy: Strategy | None = None) -> 
     visits = np.ones(len(label))
     for _ in range(8):
         visits += visits @ rows
-    for _ in range(50):
+    for _ in range(MOST_MOVES):
         busiest_first = recurrent[np.argsort(-visits[recurrent], kind="stable")]
         anchors = busiest_first[np.unique(label[busiest_first], return_index=True)[1]]
         stopped = choice.copy()
@@ -82,8 +89,20 @@ def long_run(system: System, choice: Ints, strategy: Strategy | None = None) -> 
         leaving = rows[anchors].sum(axis=0)
         leaving[anchors] += choice[anchors] == STOP
         visits = np.where(label >= 0, chain.solve(leaving, transpose=True), 0.0)
-        visits = np.nan_to_num(visits, nan=np.inf, posinf=np.inf)
         if visits.max() < 100:
             break
+        if not np.isfinite(visits).all():
+            visits = _visits_in_a_long_life(rows)
+    else:
+        raise SolveError(_TOO_RARE)
     share = np.maximum(visits, 0) / np.bincount(label + 1, visits)[np.maximum(label, 0) + 1]
     return LongRun(system, choice, label, anchors, chain, share)
+
+
+def _visits_in_a_long_life(rows: sp.csr_array) -> Floats:
+    """Expected visits before an end so rare that they show the busiest states, yet stay finite."""
+    n = rows.shape[0]
+    mortal = sp.hstack([rows, np.full((n, 1), 1e-280)], format="csr")
+    system = System.from_rows(mortal, np.arange(n), np.zeros(n), np.zeros(n + 1), 1.0)
+    chain = Chain(system, np.append(np.arange(n), STOP), Strategy(must_eliminate=True))
+    return chain.solve(np.ones(n + 1), transpose=True)[:n]

@@ -125,3 +125,16 @@ def test_a_rare_move_to_a_better_class_is_taken(chance):
     solution = lp.solve(model(rows), lp.Average())
     assert solution.gain.tolist() == pytest.approx([2, 2, 2, 0], abs=1e-12)
     assert solution.policy.actions[2] == 1
+
+
+@pytest.mark.parametrize("is_mirrored", [False, True])
+def test_a_shallow_trap_does_not_hide_where_a_long_chain_settles(is_mirrored):
+    n, s = 2001, np.arange(2001)
+    up = np.where(s < 1500, 0.7, 0.3)
+    up[:5], up[5:10] = 0.99, 0.01
+    up = 1 - up[::-1] if is_mirrored else up
+    P = np.diag(up[:-1], 1) + np.diag(1 - up[1:], -1)
+    mdp = lp.MDP.from_pairs(s, 0 * s, P + np.diag(1 - P.sum(axis=1)).round(12), s / n)
+    height = np.append(0, np.cumsum(np.log(up[:-1] / (1 - up[1:]))))  # by detailed balance
+    expected = np.average(s / n, weights=np.exp(height - height.max()))
+    assert lp.solve(mdp, lp.Average()).objective == pytest.approx(expected, rel=1e-9)
