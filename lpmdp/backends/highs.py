@@ -4,16 +4,15 @@ Pyomo's own interfaces to HiGHS take no basis, ignore rows that HiGHS refuses, a
 threads.
 """
 
-import signal
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from threading import current_thread, main_thread
+from collections.abc import Mapping
+from contextlib import nullcontext
 from time import perf_counter
 from typing import Any
 
 import highspy
 import numpy as np
 
+from lpmdp.backends.interrupts import stopping_on_ctrl_c
 from lpmdp.backends.matrix import Basis, Matrix, Outcome, Status
 from lpmdp.core.arrays import Bools, Floats
 from lpmdp.core.errors import ModelError, SolveError
@@ -43,6 +42,8 @@ _DEFAULTS = {
     "infinite_cost": 1e300,
     "infinite_bound": 1e300,
 }
+# An LP with fewer entries is solved before anyone could interrupt it.
+_BRIEF_BELOW = 3000
 _Model, _Basic = highspy.HighsModelStatus, highspy.HighsBasisStatus
 _STATUSES: dict[Any, Status] = {
     _Model.kOptimal: "optimal",
@@ -99,10 +100,12 @@ class Highs:
 
     def run(self) -> Outcome:
         """Solve, and report whatever HiGHS has, even after a failure."""
-        began = perf_counter()
-        with self._stopping_on_ctrl_c():
+        hooks = self.highs.cbSimplexInterrupt, self.highs.cbIpmInterrupt, self.highs.cbMipInterrupt
+        is_brief = self.matrix.A.nnz < _BRIEF_BELOW and not self.matrix.is_integer.any()
+        with nullcontext() if is_brief else stopping_on_ctrl_c(hooks):
+            began = perf_counter()
             failed = self.highs.run() == highspy.HighsStatus.kError
-        seconds = perf_counter() - began
+            seconds = perf_counter() - began
         state, info, found = (
             self.highs.getModelStatus(),
             self.highs.getInfo(),
@@ -125,28 +128,6 @@ class Highs:
             else None,
             bound=info.mip_dual_bound if self.matrix.is_integer.any() else None,
         )
-
-    @contextmanager
-    def _stopping_on_ctrl_c(self) -> Iterator[None]:
-        """Python sees a signal only while it runs, as it does in HiGHS's callbacks. highspy's own
-        handling allows one solve at a time, and swallows the exception."""
-        is_default = signal.getsignal(signal.SIGINT) is signal.default_int_handler
-        if not (is_default and current_thread() is main_thread()):
-            yield
-            return
-        presses: list[object] = []
-        hooks = self.highs.cbSimplexInterrupt, self.highs.cbIpmInterrupt, self.highs.cbMipInterrupt
-        for hook in hooks:
-            hook.subscribe(lambda event: event.interrupt(bool(presses)))
-        signal.signal(signal.SIGINT, lambda *press: presses.append(press))
-        try:
-            yield
-        finally:
-            signal.signal(signal.SIGINT, signal.default_int_handler)
-            for hook in hooks:
-                hook.clear()
-        if presses:
-            raise KeyboardInterrupt
 
 
 def _check(status: Any, action: str) -> None:

@@ -15,6 +15,8 @@ from lpmdp.dp.system import System
 
 KRYLOV_SETUP, KRYLOV_PRODUCT = 50, 6
 MOST_PRODUCTS = 400
+# After this many Krylov runs that do not halve the span, exact policy iteration is cheaper.
+PATIENCE = 100
 # This many plain sweeps show the rate, and smooth what the last Krylov round left.
 PROBE = 6
 # While more than this share of choices changes, a round spends little more than its overhead.
@@ -32,6 +34,7 @@ class PartialEvaluation:
         # What a round costs before any evaluation: the Bellman sweep, mostly.
         self.overhead = 3 + 2 * system.P.nnz / max(self.packed.size, 1)
         self.least_e_folds, self.span_before_krylov = 2, inf
+        self.record, self.runs_since_record = inf, 0
         self.is_stuck = False
 
     def run(self, values: Floats, choice: Ints, change: Change, goal: float) -> Floats:
@@ -41,6 +44,8 @@ class PartialEvaluation:
         if not change.switches and span > self.span_before_krylov / 2:
             self.least_e_folds = min(2 * self.least_e_folds, 16)
         self.span_before_krylov = inf
+        if span < self.record / 2:
+            self.record, self.runs_since_record = span, 0
         # Precision is wasted while many choices change, unless a further round would cost more.
         unsettled = change.switches / len(choice)
         target = max(goal / 2, span * min(0.1, unsettled) * exp(-min(self.overhead // 30, 4) * 2))
@@ -69,5 +74,6 @@ class PartialEvaluation:
         values += correction
         products = self.krylov.products - before
         self.products_per_e_fold = products / max(-log(max(reached, 1e-16)), 0.1)
-        self.is_stuck = reached > 0.1 > factor
+        self.runs_since_record += 1
+        self.is_stuck = reached > 0.1 > factor or self.runs_since_record > PATIENCE
         return values

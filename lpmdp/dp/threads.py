@@ -7,7 +7,7 @@ fork, so kernels take a range of rows and an ordinary pool runs the ranges.
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar
 
 import numba
@@ -29,6 +29,14 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
+def _start(kernel: Callable[..., Result], *args: Any) -> Callable[[], Result]:
+    """Run the kernel beside this thread, and return the way to its result."""
+    try:
+        return _pool().submit(kernel, *args).result
+    except RuntimeError:  # The pool closes when the main thread ends, though others may go on.
+        return partial(kernel, *args)
+
+
 def thread_count(work: int) -> int:
     """How many threads this many transitions deserve."""
     if work < 2 * WORK_PER_THREAD:
@@ -43,12 +51,12 @@ def in_ranges(kernel: Callable[..., Result], rows: int, work: int, *args: Any) -
     if count == 1:
         return [kernel(0, rows, *args)]
     cuts = [rows * i // count for i in range(count + 1)]
-    others = [_pool().submit(kernel, cuts[i], cuts[i + 1], *args) for i in range(1, count)]
-    return [kernel(0, cuts[1], *args), *(other.result() for other in others)]
+    others = [_start(kernel, cuts[i], cuts[i + 1], *args) for i in range(1, count)]
+    return [kernel(0, cuts[1], *args), *(other() for other in others)]
 
 
 def together(kernel: Callable[..., Result], threads: int, *args: Any) -> Result:
     """Call a kernel that shares out its own work by `tickets`, and returns once all is done."""
     for _ in range(1, threads):
-        _pool().submit(kernel, *args)
+        _start(kernel, *args)
     return kernel(*args)

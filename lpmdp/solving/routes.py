@@ -70,10 +70,11 @@ def _refuse_conflicts(problem: Problem, request: Request) -> None:
     if request.deterministic and problem.ambiguity is not None:
         raise UnsupportedError("deterministic=True is for side constraints. Leave out ambiguity.")
     has_constraints_only = problem.constraints and problem.policies is None
-    if solver == "column-generation" and (request.needs_lp or not has_constraints_only):
+    needs_pyomo = request.needs_lp or request.deterministic
+    if solver == "column-generation" and (needs_pyomo or not has_constraints_only):
         raise UnsupportedError(
-            "column-generation needs constraints, and takes no form, settings or policy set. "
-            "Name an LP solver, or none."
+            "column-generation needs constraints, and takes no form, settings, policy set or "
+            "deterministic=True. Name an LP solver, or none."
         )
 
 

@@ -1,6 +1,7 @@
 """Ctrl-C while HiGHS runs."""
 
 import signal
+import time
 
 import pytest
 
@@ -19,7 +20,12 @@ def default_handler():
 def test_ctrl_c_stops_highs_before_its_optimum(default_handler):
     program = lp.build(lp.models.grid_world(20), lp.Discounted(0.99))
     run = Highs(compile_model(program.model, program.components.variables), "simplex")
-    run.highs.cbSimplexInterrupt.subscribe(lambda _: signal.raise_signal(signal.SIGINT))
+
+    def press_and_dawdle(_):
+        signal.raise_signal(signal.SIGINT)
+        time.sleep(0.05)
+
+    run.highs.cbSimplexInterrupt.subscribe(press_and_dawdle)
     with pytest.raises(KeyboardInterrupt):
         run.run()
     assert "Interrupt" in run.highs.modelStatusToString(run.highs.getModelStatus())

@@ -139,6 +139,16 @@ def test_solves_run_side_by_side_in_threads():
         assert [[s.objective for s in both] for both in pool.map(objective, range(4))] == serial
 
 
+def test_a_solve_goes_on_once_the_pool_has_closed(monkeypatch):
+    mdp, criterion = lp.models.random_mdp(3000, 8, 10), lp.Discounted(0.95)
+    expected = lp.solve(mdp, criterion).value_array
+    (closed := ThreadPoolExecutor()).shutdown()
+    monkeypatch.setattr(threads, "_pool", lambda: closed)
+    monkeypatch.setattr(threads, "WORK_PER_THREAD", 1000)
+    monkeypatch.setenv("NUMBA_NUM_THREADS", "2")
+    assert np.array_equal(lp.solve(mdp, criterion).value_array, expected)
+
+
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 @pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
 def test_a_forked_process_solves_after_its_parent_used_threads():
