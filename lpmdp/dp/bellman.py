@@ -22,6 +22,12 @@ class Change(NamedTuple):
     switches: int
 
 
+@njit(inline="always")
+def entries_of(row: Any, choice: int) -> Any:
+    """Where a choice's transitions lie in the table. STOP has none."""
+    return range(row[choice], row[choice + 1] if choice != STOP else row[choice])
+
+
 @njit(inline="always", fastmath={"contract"})
 def expectation(j: Any, end: Any, column: Any, probability: Floats, values: Floats) -> float:
     """Entries j to end of a sparse row, times values. Four sums keep a long row from waiting."""

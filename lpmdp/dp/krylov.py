@@ -11,8 +11,9 @@ import numpy as np
 from numba import njit
 
 from lpmdp.core.arrays import Floats, Ints
+from lpmdp.dp.bellman import entries_of
 from lpmdp.dp.ordering import Ordering
-from lpmdp.dp.system import STOP, System, Table
+from lpmdp.dp.system import System, Table
 
 # Little mass returns in two steps through a longer row, so its pivot is left as it is.
 SHORT_ROW = 8
@@ -32,7 +33,7 @@ def _split(
     lower = upper = np.uint64(0)
     for k in range(np.uint64(len(choice))):
         i, diagonal, fill = choice[order[k]], 1.0, 0.0
-        for j in range(row[i], row[i + 1] if i != STOP else row[i]):
+        for j in entries_of(row, i):
             t, entry = rank[column[j]], discount * probability[j]
             # Written to both triangles and kept by one, since a branch here is a coin toss.
             columns[0, lower], weight[0, lower], columns[1, upper], weight[1, upper] = (

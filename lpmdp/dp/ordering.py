@@ -7,7 +7,8 @@ import numpy as np
 from numba import njit
 
 from lpmdp.core.arrays import Ints
-from lpmdp.dp.system import STOP, System, Table
+from lpmdp.dp.bellman import entries_of
+from lpmdp.dp.system import System, Table
 
 # A successor with more than this probability is solved for before its state.
 LIKELY = 0.6
@@ -51,11 +52,6 @@ def _ranks(order: Any) -> Any:
     return rank
 
 
-@njit(inline="always")
-def _entries(row: Any, pair: int) -> Any:
-    return range(row[pair], row[pair + 1] if pair != STOP else row[pair])
-
-
 @njit(cache=True, nogil=True)
 def _judge(table: Table, choice: Ints, stride: int, rank: Any) -> tuple[float, float]:
     """The probability in the lighter triangle, which is 0 if one sweep solves the chain, and the
@@ -63,7 +59,7 @@ def _judge(table: Table, choice: Ints, stride: int, rank: Any) -> tuple[float, f
     _, _, row, column, probability = table
     lower = upper = distance = 0.0
     for s in range(0, len(choice), stride):
-        for j in _entries(row, choice[s]):
+        for j in entries_of(row, choice[s]):
             move = np.int64(rank[column[j]]) - np.int64(rank[s])
             lower, upper = lower + probability[j] * (move < 0), upper + probability[j] * (move > 0)
             distance += probability[j] * abs(move)
@@ -78,7 +74,7 @@ def _by_structure(table: Table, choice: Ints) -> Any:
     n = len(choice)
     order, waiting, filled, done = np.empty(n, np.uint32), np.zeros(n, np.int32), 0, 0
     for s in range(n):
-        for j in _entries(row, choice[s]):
+        for j in entries_of(row, choice[s]):
             waiting[column[j]] += column[j] != s
     # A state is placed once it waits for nothing, and -1 marks that.
     for in_cycles in range(2):
@@ -87,7 +83,7 @@ def _by_structure(table: Table, choice: Ints) -> Any:
                 order[filled], waiting[root] = root, -1
                 filled += 1
             while done < filled:
-                for j in _entries(row, choice[order[done]]):
+                for j in entries_of(row, choice[order[done]]):
                     t = column[j]
                     if waiting[t] == 1 or (in_cycles and waiting[t] > 0):
                         order[filled], waiting[t] = t, 0
@@ -107,7 +103,7 @@ def _by_flow(table: Table, choice: Ints, seeds: Any) -> Any:
     is_placed, filled = np.zeros(n, np.bool_), 0
     for s in range(n):
         after[s] = s
-        for j in _entries(row, choice[s]):
+        for j in entries_of(row, choice[s]):
             after[s] = column[j] if probability[j] > LIKELY else after[s]
     for s in seeds:
         t, head = s, filled

@@ -14,7 +14,7 @@ from lpmdp.formulations.problem import Problem
 from lpmdp.solving import dynamic
 from lpmdp.solving.accuracy import checked, tolerance_of
 from lpmdp.solving.mixed import MixedSolution
-from lpmdp.solving.routes import Request, new_program, solve_by_route
+from lpmdp.solving.routes import Request, new_program, robust_route, solve_by_route
 from lpmdp.solving.solution import Solution
 
 if TYPE_CHECKING:
@@ -107,7 +107,7 @@ def evaluate(
         )
     tolerance, given = tolerance_of(rtol, atol), _policy(problem, policy)
     if ambiguity is not None:
-        return checked(_robust().solve_robust(problem, tolerance, given), tolerance)
+        return checked(robust_route().solve_robust(problem, tolerance, given), tolerance)
     return checked(dynamic.evaluate_plain(problem, given, tolerance), tolerance)
 
 
@@ -119,12 +119,6 @@ def _policy(problem: Problem, policy: Any) -> Policy:
             f"FiniteHorizon({given.horizon}), or take one period's rule with policy.at(0)."
         )
     return given
-
-
-def _robust() -> Any:
-    from lpmdp.solving.robust import api  # loading the sets would slow every plain solve's start
-
-    return api
 
 
 def build(
@@ -157,7 +151,7 @@ def build(
     added = {"constraints": constraints, "ambiguity": ambiguity, "policies": policies}
     problem = Problem.of(mdp, criterion, initial, nature=nature, **added)
     if ambiguity is not None or policy is not None:
-        return _robust().build_robust(
+        return robust_route().build_robust(
             problem, form, None if policy is None else _policy(problem, policy)
         )
     program = new_program(problem, form)

@@ -40,10 +40,8 @@ def solve_by_route(problem: Problem, request: Request) -> Solution:
     _refuse_conflicts(problem, request)
     tolerance, solver = request.tolerance, request.solver
     if problem.ambiguity is not None:
-        from lpmdp.solving.robust.api import solve_robust
-
         how = solver, request.form, dict(request.settings)
-        return checked(solve_robust(problem, tolerance, None, *how), tolerance)
+        return checked(robust_route().solve_robust(problem, tolerance, None, *how), tolerance)
     if request.deterministic and not problem.is_plain:
         return _deterministic(problem, request)
     if not request.needs_lp and (solution := _without_pyomo(problem, request)) is not None:
@@ -111,6 +109,13 @@ def _by_program(problem: Problem, request: Request, most_visits: float | None = 
         program.make_deterministic(most_visits)
     accuracy = {"rtol": tolerance.rtol, "atol": tolerance.atol} if tolerance.strict else {}
     return program.solve(request.solver, **{**accuracy, **request.settings})
+
+
+def robust_route() -> Any:
+    """The module that solves and builds under ambiguity."""
+    from lpmdp.solving.robust import api  # loading the sets would slow every plain solve's start
+
+    return api
 
 
 def new_program(problem: Problem, form: Literal["primal", "dual"]) -> Program:
