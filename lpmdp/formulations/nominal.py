@@ -9,7 +9,7 @@ from lpmdp.formulations.pair import LPPair
 from lpmdp.formulations.problem import Problem
 from lpmdp.formulations.stationary import stationary_pair
 
-# Pyomo holds each coefficient as Python objects: a solve at this limit takes up to 10 GB.
+# Pyomo holds each coefficient as Python objects: a solve at this limit takes about 9 GB.
 MOST_COEFFICIENTS = 20_000_000
 
 
